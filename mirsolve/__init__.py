@@ -1,0 +1,35 @@
+"""Multiple instance regression, solved to proven optimality."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from mirsolve.errors import InputError as InputError
+    from mirsolve.errors import MirsolveError as MirsolveError
+    from mirsolve.files import read as read
+    from mirsolve.problem import Problem as Problem
+    from mirsolve.result import Result as Result
+    from mirsolve.solving import solve as solve
+    from mirsolve.verification import verify as verify
+
+# Names load on first use, so that `mirsolve --help` waits for neither numba nor pandas.
+_HOMES = {
+    "InputError": "errors",
+    "MirsolveError": "errors",
+    "Problem": "problem",
+    "Result": "result",
+    "read": "files",
+    "solve": "solving",
+    "verify": "verification",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'mirsolve' has no attribute {name!r}")
+    return getattr(import_module(f"mirsolve.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from mirsolve.cli import main
+
+main(prog_name="mirsolve")

@@ -1,0 +1,32 @@
+"""Array types, and operations on rows that are grouped into bags by offsets."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Texts = NDArray[np.object_]
+
+
+def offsets_from_sizes(sizes: ArrayLike) -> Ints:
+    """Offsets such that bag j owns the rows offsets[j]:offsets[j + 1]."""
+    return np.concatenate(([0], np.cumsum(sizes)), dtype=np.int64)
+
+
+def bag_of_rows(offsets: Ints) -> Ints:
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def cheapest_rows(costs: Floats, offsets: Ints) -> Ints:
+    """The first row of least cost in each bag."""
+    least = np.repeat(np.minimum.reduceat(costs, offsets[:-1]), np.diff(offsets))
+    hits = np.flatnonzero(~(costs > least))
+    return hits[np.searchsorted(hits, offsets[:-1])]
+
+
+def rows_of_bags(bags: Ints, offsets: Ints) -> tuple[Ints, Ints]:
+    """The rows of the given bags, in that order, and their new offsets."""
+    sizes = offsets[bags + 1] - offsets[bags]
+    new_offsets = offsets_from_sizes(sizes)
+    return np.repeat(offsets[bags] - new_offsets[:-1], sizes) + np.arange(new_offsets[-1]), new_offsets

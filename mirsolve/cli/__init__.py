@@ -1,0 +1,25 @@
+"""The command line: arguments and printing only. Commands import the solver when they run, so that help is quick."""
+
+from typing import Any
+
+import click
+
+from mirsolve.errors import MirsolveError
+
+
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except MirsolveError as error:
+            click.echo(f"Error: {error}", err=True)
+            context.exit(2)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            context.exit(130)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="mirsolve")
+def main() -> None:
+    """Multiple instance regression, solved to proven optimality."""

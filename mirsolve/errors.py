@@ -1,0 +1,16 @@
+"""The exceptions that mirsolve raises on purpose."""
+
+
+class MirsolveError(Exception):
+    """Base class. The message states the cause and the remedy; the command line prints it and exits with 2."""
+
+
+class InputError(MirsolveError, ValueError):
+    """The data or an option cannot be used."""
+
+
+class MissingExtraError(MirsolveError, ImportError):
+    """An optional part is not installed."""
+
+    def __init__(self, purpose: str, extra: str) -> None:
+        super().__init__(f'{purpose} is not installed. In the mirsolve folder, run: pip install ".[{extra}]"')
