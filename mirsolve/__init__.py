@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from mirsolve.errors import InputError as InputError
     from mirsolve.errors import MirsolveError as MirsolveError
     from mirsolve.files import read as read
+    from mirsolve.files import write as write
     from mirsolve.problem import Problem as Problem
     from mirsolve.result import Result as Result
     from mirsolve.solving import solve as solve
@@ -21,6 +22,7 @@ _HOMES = {
     "read": "files",
     "solve": "solving",
     "verify": "verification",
+    "write": "files",
 }
 __all__ = list(_HOMES)
 
