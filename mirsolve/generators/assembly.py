@@ -1,0 +1,54 @@
+"""What the families share: the size limit, and turning bags of numbered instances into a Problem."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mirsolve.arrays import Floats, Ints, bag_of_rows
+from mirsolve.errors import InputError
+from mirsolve.problem import Problem, Truth, as_texts, numbered_features
+
+MOST_ROWS = 30_000_000
+MOST_VALUES = 1_000_000_000
+
+
+def check_size(rows: int, features: int) -> None:
+    if rows > MOST_ROWS or rows * features > MOST_VALUES:
+        raise InputError(
+            f"That problem needs up to {rows:,} rows of {features:,} features. The limits are {MOST_ROWS:,} rows and "
+            f"{MOST_VALUES:,} values (8 GB): make it smaller."
+        )
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Bags without features: the instance number on each row, the bags' offsets, and each bag's primary row."""
+
+    members: Ints
+    offsets: Ints
+    primaries: Ints
+
+    def shuffled(self, rng: np.random.Generator) -> Layout:
+        """The same bags, each with its rows in a random order."""
+        order = np.argsort(bag_of_rows(self.offsets) + 0.5 * rng.random(len(self.members)), kind="stable")
+        new_rows = np.empty_like(order)
+        new_rows[order] = np.arange(len(order))
+        return Layout(self.members[order], self.offsets, new_rows[self.primaries])
+
+    def problem(
+        self, features: Floats, labels: Floats, coefficients: Floats | None = None, intercept: float = 0.0
+    ) -> Problem:
+        """Attach a feature vector a row and a label a bag. Ids follow first appearance, so they reveal nothing."""
+        _, first_rows, instances = np.unique(self.members, return_index=True, return_inverse=True)
+        ids = as_texts(range(1, len(first_rows) + 1))[np.argsort(np.argsort(first_rows))]
+        return Problem(
+            features,
+            self.offsets,
+            labels,
+            numbered_features(features.shape[1]),
+            as_texts(range(1, len(labels) + 1)),
+            ids[instances],
+            truth=Truth(self.primaries, coefficients, intercept),
+        )
