@@ -1,0 +1,32 @@
+"""The best primaries for given costs. Every method chooses its primaries here."""
+
+import numpy as np
+
+from mirsolve.arrays import Floats, Ints, cheapest_rows
+from mirsolve.errors import MirsolveError
+from mirsolve.kernels.matching import match_bags
+
+
+class CrowdedBagsError(MirsolveError):
+    """No injective assignment exists: `bags` hold one instance fewer than their number."""
+
+    def __init__(self, bags: Ints) -> None:
+        super().__init__(f"{len(bags)} bags hold only {len(bags) - 1} instances between them.")
+        self.bags = bags
+
+
+def match(costs: Floats, offsets: Ints, instances: Ints) -> tuple[Ints, Floats]:
+    """The cheapest rows with distinct instances, one a bag, and prices on the instances that prove them so.
+
+    Prices are at least 0, and are 0 for unused instances. Costs must be finite.
+    """
+    primaries, crowded = np.empty((2, len(offsets) - 1), np.int64)
+    prices = np.zeros(instances.max() + 1)
+    if count := match_bags(costs, offsets, instances, primaries, prices, crowded):
+        raise CrowdedBagsError(np.sort(crowded[:count]))
+    return primaries, prices
+
+
+def assign(costs: Floats, offsets: Ints, instances: Ints) -> Ints:
+    """The cheapest row of each bag; with distinct instances, unless `instances` is empty."""
+    return match(costs, offsets, instances)[0] if len(instances) else cheapest_rows(costs, offsets)

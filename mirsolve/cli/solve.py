@@ -1,0 +1,46 @@
+"""`mirsolve solve`."""
+
+import sys
+from typing import Any
+
+import click
+
+from mirsolve.cli.reading import reading_options
+from mirsolve.cli.shared import json_option, limit_options, model_options, quiet_option, seed_option
+from mirsolve.methods import METHODS
+from mirsolve.saving import check_output
+
+
+@click.command("solve")
+@click.argument("file")
+@click.option("--method", type=click.Choice(list(METHODS), case_sensitive=False), default="auto", help="How to solve.")
+@model_options
+@limit_options
+@seed_option
+@click.option("--start", metavar="RESULT", help="Continue from a saved result.")
+@reading_options
+@json_option
+@click.option("-o", "--output", metavar="FILE", help="Save the result as JSON.")
+@quiet_option
+def solve_command(
+    file: str, reading: dict[str, Any], as_json: bool, output: str | None, quiet: bool, **options: Any
+) -> None:
+    """Minimise the loss over all models and primaries, and prove it where time allows."""
+    from mirsolve.cli.progress import showing_progress
+    from mirsolve.cli.summary import summary
+    from mirsolve.files import read
+    from mirsolve.run import StopReason
+    from mirsolve.solving import solve
+
+    if output is not None:
+        check_output(output, file)
+    problem = read(file, **reading)
+    with showing_progress(quiet) as on_progress:
+        result = solve(problem, on_progress=on_progress, **options)
+    # Each of the two must happen even if the other fails, on a full disk or a closed pipe.
+    try:
+        if output is not None:
+            result.save(output)
+    finally:
+        click.echo(result.to_json() if as_json else summary(result))
+    sys.exit(130 if result.stop_reason == StopReason.INTERRUPT else 1 if result.objective is None else 0)

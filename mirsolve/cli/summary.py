@@ -1,0 +1,49 @@
+"""A result as text for people."""
+
+from collections.abc import Sequence
+
+from mirsolve.result import Result
+
+SHOWN_COEFFICIENTS = 40
+SHOWN_BAGS = 12
+LOSS_NAMES = {"l2": "mean squared error", "l1": "mean absolute error"}
+
+
+def table(rows: Sequence[Sequence[object]], names: int = 1) -> str:
+    """Columns of text, the first `names` flush left. Control characters in users' text are shown escaped."""
+    cells = [[_cell(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join(
+        "  ".join(cell.ljust(widths[k]) if k < names else cell.rjust(widths[k]) for k, cell in enumerate(row)).rstrip()
+        for row in cells
+    )
+
+
+def _cell(value: object) -> str:
+    text = "-" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+    return text if text.isprintable() else repr(text)
+
+
+def summary(result: Result) -> str:
+    facts = [("status", f"{result.status} ({result.stop_reason})")]
+    if result.objective is not None:
+        facts += [
+            ("objective", f"{result.objective:.8g} ({LOSS_NAMES[result.loss]})"),
+            ("lower bound", f"{result.lower_bound:.8g}"),
+            ("gap", f"{result.gap:.3%}"),
+        ]
+    facts.append(("time", f"{result.seconds:.3f} s ({result.method})"))
+    parts = [table(facts, names=2)]
+    if result.message:
+        parts.append(result.message)
+    if result.coefficients is not None:
+        terms = [("(intercept)", result.intercept)] * result.fit_intercept + list(result.coefficients.items())
+        parts.append(_first(("feature", "coefficient"), terms, SHOWN_COEFFICIENTS, "coefficients", 1))
+        header = ("bag", "primary", "prediction", "residual", "runner-up", "margin")
+        parts.append(_first(header, [tuple(entry.values()) for entry in result.assignment], SHOWN_BAGS, "bags", 2))
+    return "\n\n".join(parts)
+
+
+def _first(header: Sequence[str], rows: Sequence[Sequence[object]], shown: int, kind: str, names: int) -> str:
+    rest = f"\n... and {len(rows) - shown:,} more {kind}: use --json or -o for all." if len(rows) > shown else ""
+    return table([header, *rows[:shown]], names) + rest

@@ -1,0 +1,37 @@
+"""`mirsolve verify`."""
+
+import json
+import sys
+from typing import Any
+
+import click
+
+from mirsolve.cli.reading import reading_options
+from mirsolve.cli.shared import json_option
+
+
+@click.command("verify")
+@click.argument("file")
+@click.argument("result_file", metavar="RESULT")
+@reading_options
+@json_option
+def verify_command(file: str, result_file: str, reading: dict[str, Any], as_json: bool) -> None:
+    """Recheck a saved result's assignment and objective against the data, with no solver.
+
+    FILE is read with the column options saved in RESULT, unless you give any.
+    """
+    from mirsolve.files import read
+    from mirsolve.result import Result
+    from mirsolve.verification import verify
+
+    result = Result.load(result_file)
+    faults = verify(read(file, **(reading or result.read_options)), result)
+    if as_json:
+        click.echo(json.dumps({"verified": not faults, "faults": faults}))
+    elif faults:
+        click.echo("\n".join(["Verification failed.", *faults]))
+    elif result.objective is None:
+        click.echo("Verified: no injective assignment exists.")
+    else:
+        click.echo(f"Verified: the assignment is valid, and its objective is {result.objective:.8g}.")
+    sys.exit(1 if faults else 0)

@@ -1,0 +1,85 @@
+"""The one entry point: check, presolve, run a method, and restore its solution."""
+
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from mirsolve.assignment import CrowdedBagsError, assign
+from mirsolve.clock import Clock
+from mirsolve.conclusion import conclude, conclude_infeasible
+from mirsolve.errors import InputError
+from mirsolve.methods import load_method
+from mirsolve.options import Options
+from mirsolve.presolve import presolve
+from mirsolve.problem import Problem
+from mirsolve.result import Result
+from mirsolve.run import Progress, Run
+
+_LINEAR_ALGEBRA = ThreadpoolController()
+
+
+def solve(
+    problem: Problem,
+    *,
+    method: str = "auto",
+    loss: str = Options.loss,
+    injective: bool = Options.injective,
+    intercept: bool = Options.intercept,
+    coef_bound: float | None = Options.coef_bound,
+    time_limit: float = Options.time_limit,
+    gap: float = Options.gap,
+    threads: int | None = Options.threads,
+    seed: int = Options.seed,
+    start: Result | str | Path | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    **settings: Any,
+) -> Result:
+    """Minimise the mean loss over all models and primaries, and prove the optimum where time allows.
+
+    Parameters
+    ----------
+    method : a name from docs/methods.md. `settings` are passed on to it.
+    loss : "l2" (squared) or "l1" (absolute).
+    injective : whether an instance may be primary in at most one bag.
+    intercept : whether the model has an intercept.
+    coef_bound : a bound on the size of each coefficient. The intercept stays free.
+    time_limit : seconds. At the limit, and on Ctrl-C, the best solution and bound so far are returned.
+    gap : the relative gap between objective and bound that counts as optimal.
+    threads : all cores by default.
+    start : a result, or its file, to continue from.
+    on_progress : called at each improvement, from any thread.
+    """
+    if not isinstance(problem, Problem):
+        raise InputError("solve takes a Problem. Make one with mirsolve.read, Problem.from_frame or Problem.from_bags.")
+    options = Options(loss, injective, intercept, coef_bound, time_limit, gap, threads, seed)
+    run_method = load_method(method)
+    known = list(inspect.signature(run_method).parameters)[1:]
+    if unknown := set(settings) - set(known):
+        raise InputError(f"Method {method} has no setting {min(unknown)!r}. It takes: {', '.join(known) or 'none'}.")
+    if isinstance(start, str | Path):
+        start = Result.load(start)
+
+    clock = Clock(time_limit)
+    # Methods run their own threads, which those of BLAS would only compete with.
+    with clock.catching_interrupts(), _LINEAR_ALGEBRA.limit(limits=1):
+        run = Run(presolve(problem, options), clock, on_progress)
+        try:
+            if start is not None:
+                _continue_from(run, start)
+            return conclude(run, method, run_method(run, **settings))
+        except CrowdedBagsError as error:
+            return conclude_infeasible(run, method, error.bags)
+
+
+def _continue_from(run: Run, start: Result) -> None:
+    """Refit the primaries that the start's model picks, which can only lower its loss."""
+    problem, bags = run.design.problem, run.bags
+    predictions = problem.features @ start.coefficients_for(problem) + (start.intercept or 0.0)
+    costs = np.abs(np.repeat(problem.labels, problem.sizes) - predictions)[run.design.rows] ** bags.power
+    if not np.isfinite(costs).all():
+        raise InputError("The start's model gives predictions that are not finite. Use another start, or none.")
+    run.polish_primaries(assign(costs, bags.offsets, bags.instances))
