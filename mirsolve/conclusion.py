@@ -56,7 +56,7 @@ def conclude_infeasible(run: Run, method: str, crowded: Ints) -> Result:
         method=method,
         status=Status.INFEASIBLE,
         stop_reason=StopReason.NO_ASSIGNMENT.value,
-        message=f"No injective assignment exists: the {len(crowded):,} bags {names} hold only {instances} between them.",
+        message=f"No injective assignment exists: {len(crowded):,} bags ({names}) hold only {instances} between them.",
         crowded_bags=run.design.problem.bag_ids[crowded].tolist(),
     )
 

@@ -5,7 +5,7 @@ two exceptions: which columns are dropped, and the rounding of the product. Both
 rounding.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -111,8 +111,8 @@ def _triangle(features: Floats, rows: Ints, weights: Floats, centre: Floats, sca
         for scaled in map(block, parts):
             gram += scaled.T @ scaled
         if np.linalg.eigvalsh(gram)[0] > 1e-8 * np.trace(gram):
-            return np.linalg.cholesky(gram).T, tails
-    triangle = np.zeros((0, len(scale)))
+            return np.linalg.cholesky(gram).T.astype(np.float64), tails
+    triangle: Any = np.zeros((0, len(scale)))
     for part in parts:
         triangle = np.linalg.qr(np.vstack([triangle, block(part)]), mode="r")
     return triangle, tails

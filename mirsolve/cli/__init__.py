@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from mirsolve.cli.solve import solve_command
+from mirsolve.cli.verify import verify_command
 from mirsolve.errors import MirsolveError
 
 
@@ -23,3 +25,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="mirsolve")
 def main() -> None:
     """Multiple instance regression, solved to proven optimality."""
+
+
+main.add_command(solve_command)
+main.add_command(verify_command)
