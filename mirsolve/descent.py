@@ -1,5 +1,7 @@
 """Solutions in presolved coordinates: evaluating a model, refitting primaries, and alternating the two."""
 
+from collections import deque
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -40,14 +42,19 @@ def refit(bags: Bags, primaries: Ints, start: Floats | None = None) -> Floats:
     return weights
 
 
-def descend(bags: Bags, solution: Solution, clock: Clock) -> Solution:
-    """Alternate refitting and assigning until neither helps, or the clock stops."""
+def descent_steps(bags: Bags, solution: Solution, clock: Clock) -> Iterator[Solution]:
+    """The solution, then each better one that alternately refitting and assigning gives, until the clock stops."""
+    yield solution
     while not clock.stopped:
         step = evaluate(bags, refit(bags, solution.primaries, solution.weights))
         if not step.loss < solution.loss:
-            break
-        settled = np.array_equal(step.primaries, solution.primaries)
+            return
+        yield step
+        if np.array_equal(step.primaries, solution.primaries):
+            return
         solution = step
-        if settled:
-            break
-    return solution
+
+
+def descend(bags: Bags, solution: Solution, clock: Clock) -> Solution:
+    """Alternate refitting and assigning until neither helps, or the clock stops."""
+    return deque(descent_steps(bags, solution, clock), maxlen=1)[0]
