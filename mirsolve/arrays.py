@@ -8,6 +8,9 @@ Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 Texts = NDArray[np.object_]
 
+# Squares of larger values, summed over the bags, would overflow.
+LARGEST_VALUE = 1e100
+
 
 def offsets_from_sizes(sizes: ArrayLike) -> Ints:
     """Offsets such that bag j owns the rows offsets[j]:offsets[j + 1]."""

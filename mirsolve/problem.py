@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mirsolve.arrays import Floats, Ints, Texts, bag_of_rows, offsets_from_sizes
+from mirsolve.arrays import LARGEST_VALUE, Floats, Ints, Texts, bag_of_rows, offsets_from_sizes
 from mirsolve.errors import InputError
 
-# Squares of larger values, summed over the bags, would overflow.
-LARGEST_VALUE = 1e100
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +95,18 @@ class Problem:
             as_texts(range(1, len(arrays) + 1) if bag_ids is None else bag_ids),
             None if instance_ids is None else as_texts([name for ids in instance_ids for name in ids]),
         )
+
+    @classmethod
+    def from_frame(cls, table: pd.DataFrame, *, same_features: bool = False, **options: Any) -> Problem:
+        """Build a problem from a DataFrame with a row for each instance.
+
+        The options are those of `mirsolve.read`: bag, label, instance, features, ignore, categorical, same_features
+        and drop_incomplete.
+        """
+        from mirsolve.tables import Table, problem_fields
+
+        problem = cls(**problem_fields(Table.from_frame(table), **options))
+        return problem.with_same_features() if same_features else problem
 
     @property
     def n_bags(self) -> int:

@@ -4,6 +4,8 @@ from typing import Any
 
 import click
 
+from mirsolve.cli.convert import convert_command
+from mirsolve.cli.info import info_command
 from mirsolve.cli.solve import solve_command
 from mirsolve.cli.verify import verify_command
 from mirsolve.errors import MirsolveError
@@ -27,5 +29,7 @@ def main() -> None:
     """Multiple instance regression, solved to proven optimality."""
 
 
+main.add_command(convert_command)
+main.add_command(info_command)
 main.add_command(solve_command)
 main.add_command(verify_command)

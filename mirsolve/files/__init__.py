@@ -1,5 +1,6 @@
 """Reading and writing problem files."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,36 +8,91 @@ import numpy as np
 import pandas as pd
 
 from mirsolve.errors import InputError
-from mirsolve.problem import Problem, numbered_features
+from mirsolve.files.formats import read_content, writer_for
+from mirsolve.files.layout import Hints
+from mirsolve.files.long_form import as_table
+from mirsolve.problem import Problem
 from mirsolve.saving import whole_file
-from mirsolve.tables import problem_fields
+from mirsolve.tables import Table, problem_fields
+from mirsolve.tables.cells import clean_frame
+from mirsolve.tables.roles import Column, Columns, as_list
 
 
-def read(path: str | Path, *, same_features: bool = False, **columns: Any) -> Problem:
-    given = {name: value for name, value in {**columns, "same_features": same_features}.items() if value}
-    problem = Problem(**problem_fields(read_table(path), **columns), read_options=given)
+def read(
+    path: str | Path,
+    *,
+    bag: Column | None = None,
+    label: Column | None = None,
+    instance: Column | None = None,
+    features: Columns | None = None,
+    ignore: Columns | None = None,
+    categorical: Columns | None = None,
+    same_features: bool = False,
+    drop_incomplete: bool = False,
+    decimal: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
+) -> Problem:
+    """Read a problem in any format that mirsolve knows. The path "-" is standard input.
+
+    Parameters
+    ----------
+    bag, label, instance : columns, by name or by number from 1. By default, the columns of these names.
+    features, ignore : the only columns to use as features, and columns to leave out.
+    categorical : columns to one-hot encode whatever they hold.
+    same_features : treat equal feature vectors as one instance.
+    drop_incomplete : leave out rows with a missing cell, and bags with no label.
+    decimal : "point" or "comma", for a file that leaves 1,234 or 1.234 in doubt.
+    header : whether the table starts with names, for a file that leaves this in doubt.
+    sheet : the worksheet to read.
+    """
+    roles = {"bag": bag, "label": label, "instance": instance}
+    lists = {"features": features, "ignore": ignore, "categorical": categorical}
+    columns: dict[str, Any] = {role: _plain(name) for role, name in roles.items() if name is not None}
+    columns |= {role: listed for role, names in lists.items() if (listed := _plain_list(names))}
+    wanted = (str(columns.get(role, role)).strip().lower() for role in ("bag", "label"))
+    hints = Hints(frozenset(name for name in wanted if not name.isdecimal()), header, sheet)
+
+    content = read_content(path, hints)
+    if isinstance(content, Problem) and not columns:
+        problem = content
+    else:
+        problem = Problem(**problem_fields(_table(path, content, decimal), drop_incomplete=drop_incomplete, **columns))
+    others = {"same_features": same_features or None, "drop_incomplete": drop_incomplete or None}
+    options = columns | others | {"decimal": decimal, "header": header, "sheet": sheet}
+    problem = replace(problem, read_options={name: value for name, value in options.items() if value is not None})
     return problem.with_same_features() if same_features else problem
 
 
-def read_table(path: str | Path) -> pd.DataFrame:
-    try:
-        if Path(path).suffix == ".mat":
-            from scipy.io import loadmat
+def read_table(
+    path: str | Path, *, decimal: str | None = None, header: bool | None = None, sheet: str | None = None
+) -> pd.DataFrame:
+    """Read a table that need not have bags or labels.
 
-            matrix = next(value for name, value in loadmat(path).items() if not name.startswith("__"))
-            return pd.DataFrame(matrix, columns=numbered_features(matrix.shape[1]))
-        if Path(path).suffix == ".parquet":
-            return pd.read_parquet(path)
-        return pd.read_csv(path, dtype={"bag": str, "instance": str}, float_precision="round_trip")
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path}: {error}") from error
+    Columns of numbers come as floats, and missing cells as NaN. Words, ids and columns with a faulty cell stay text.
+    The index holds line numbers, so that `mirsolve.tables` can name the line when a faulty column is used.
+    Without a header, the columns are named column1, column2 and so on.
+    """
+    return clean_frame(_table(path, read_content(path, Hints(header=header, sheet=sheet)), decimal))
 
 
 def write(problem: Problem, path: str | Path) -> None:
-    frame = pd.DataFrame(problem.features, columns=problem.feature_names)
-    frame.insert(0, "label", np.repeat(problem.labels, problem.sizes))
-    if problem.instance_ids is not None:
-        frame.insert(0, "instance", problem.instance_ids)
-    frame.insert(0, "bag", np.repeat(problem.bag_ids, problem.sizes))
+    """Write a problem in the format that the name's suffix asks for, whole or not at all."""
+    writer = writer_for(path)
     with whole_file(path) as scratch:
-        (frame.to_parquet if scratch.suffix == ".parquet" else frame.to_csv)(scratch, index=False)
+        writer(problem, scratch)
+
+
+def _table(path: str | Path, content: Table | Problem, decimal: str | None) -> Table:
+    if decimal not in (None, "point", "comma"):
+        raise InputError(f"decimal is {decimal!r}. Give 'point' or 'comma'.")
+    table = as_table(content, str(path)) if isinstance(content, Problem) else content
+    return replace(table, decimal=decimal) if decimal else table
+
+
+def _plain(column: Any) -> Column:
+    return int(column) if isinstance(column, int | np.integer) else str(column)
+
+
+def _plain_list(columns: Columns | None) -> list[Column]:
+    return [_plain(column) for column in as_list(columns)]

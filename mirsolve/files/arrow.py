@@ -1,0 +1,41 @@
+"""Parquet and Feather."""
+
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from mirsolve.files.long_form import check_names, long_form
+from mirsolve.files.source import Source, parsing
+from mirsolve.problem import Problem
+from mirsolve.tables import Table
+from mirsolve.tables.size import check_size
+from mirsolve.tables.table import counted_rows
+
+
+def read_parquet(source: Source) -> Table:
+    with parsing(source, "Parquet"):
+        file = pyarrow.parquet.ParquetFile(pa.BufferReader(source.data))
+        check_size(file.metadata.num_rows, file.metadata.num_columns - 3, source.name)
+        return _table(source, file.read())
+
+
+def read_feather(source: Source) -> Table:
+    with parsing(source, "Feather"):
+        from pyarrow.dataset import IpcFileFormat
+
+        file = IpcFileFormat().make_fragment(pa.py_buffer(source.data))
+        check_size(file.count_rows(), len(file.physical_schema) - 3, source.name)
+        return _table(source, pa.ipc.open_file(source.data).read_all())
+
+
+def write_parquet(problem: Problem, path: Path) -> None:
+    check_names(problem)
+    names, texts, numbers = long_form(problem)
+    pyarrow.parquet.write_table(pa.table([*texts, *numbers], names=names), path)
+
+
+def _table(source: Source, table: pa.Table) -> Table:
+    # As floats, long whole-number ids beside a null would lose digits.
+    columns = [column.to_pandas(integer_object_nulls=True) for column in table.columns]
+    return Table(source.name, table.column_names, columns, counted_rows(table.num_rows))

@@ -1,0 +1,38 @@
+"""A problem as a table with a row for each instance. The planted truth is left out."""
+
+import numpy as np
+import pandas as pd
+
+from mirsolve.arrays import Floats, Texts
+from mirsolve.errors import InputError
+from mirsolve.problem import Problem
+from mirsolve.tables import Table
+from mirsolve.tables.table import counted_rows
+
+
+def long_form(problem: Problem) -> tuple[list[str], list[Texts], list[Floats]]:
+    """The columns' names, then the columns of ids, then the label and the features."""
+    ids = {"bag": np.repeat(problem.bag_ids, problem.sizes)}
+    if problem.instance_ids is not None:
+        ids["instance"] = problem.instance_ids
+    numbers = [np.repeat(problem.labels, problem.sizes), *problem.features.T]
+    return [*ids, "label", *problem.feature_names], list(ids.values()), numbers
+
+
+def as_table(problem: Problem, source: str) -> Table:
+    names, texts, numbers = long_form(problem)
+    columns = [pd.Series(column, copy=False) for column in (*texts, *numbers)]
+    return Table(source, names, columns, counted_rows(problem.n_rows))
+
+
+def check_names(problem: Problem) -> None:
+    """Refuse names and ids that would come back from a table as something else."""
+    remedy = "Rename it, or write .json or .npz."
+    for name in problem.feature_names:
+        if name.lower() in ("bag", "label", "instance"):
+            raise InputError(f"A table cannot hold a feature named {name!r}, which has its own meaning there. {remedy}")
+    instance_ids = () if problem.instance_ids is None else problem.instance_ids
+    for names in (problem.feature_names, problem.bag_ids, instance_ids):
+        for name in names:
+            if not name or name != name.strip() or "\0" in name:
+                raise InputError(f"A table cannot keep the name {name!r}: it is empty, padded or not text. {remedy}")

@@ -1,0 +1,60 @@
+"""Our binary format: a NumPy .npz archive, free of pickles, that stores each distinct feature vector once."""
+
+import io
+import json
+import zipfile
+from hashlib import blake2b
+from pathlib import Path
+
+import numpy as np
+
+from mirsolve.files.description import check_format, describe, described_problem
+from mirsolve.files.source import Source, parsing
+from mirsolve.problem import Problem, as_texts
+from mirsolve.tables.size import check_size
+
+
+def read_binary(source: Source) -> Problem:
+    with parsing(source, "binary problem"), np.load(io.BytesIO(source.data), allow_pickle=False) as archive:
+        description = json.loads(archive["description"].tobytes()) if "description" in archive else None
+        check_format(source, description)
+        rows, vectors, offsets = archive["rows"], archive["vectors"], archive["offsets"]
+        if vectors.ndim != 2 or rows.ndim != 1 or rows.dtype.kind + offsets.dtype.kind != "ii" or rows.min() < 0:
+            raise ValueError("its arrays have the wrong shape or type")
+        check_size(len(rows), vectors.shape[1], source.name)
+        assert description is not None
+        instance_ids = description.get("instance_ids")
+        return described_problem(
+            source,
+            description,
+            features=vectors if np.array_equal(rows, np.arange(len(vectors))) else vectors[rows],
+            offsets=offsets,
+            labels=archive["labels"],
+            bag_ids=as_texts(description["bag_ids"]),
+            instance_ids=None if instance_ids is None else as_texts(instance_ids)[archive["instances"]],
+        )
+
+
+def write_binary(problem: Problem, path: Path) -> None:
+    # Keying by digest spares a second copy of the features.
+    vectors: dict[bytes, int] = {}
+    digests = (blake2b(row, digest_size=16).digest() for row in problem.features)
+    rows = np.array([vectors.setdefault(digest, len(vectors)) for digest in digests], dtype=np.int64)
+    shared = len(vectors) < problem.n_rows
+    arrays = {
+        "vectors": problem.features[np.unique(rows, return_index=True)[1]] if shared else problem.features,
+        "rows": rows,
+        "offsets": problem.offsets,
+        "labels": problem.labels,
+    }
+    description = describe(problem) | {"bag_ids": problem.bag_ids.tolist()}
+    if problem.instance_ids is not None:
+        ids: dict[str, int] = {}
+        arrays["instances"] = np.array([ids.setdefault(name, len(ids)) for name in problem.instance_ids])
+        description["instance_ids"] = list(ids)
+    arrays["description"] = np.frombuffer(json.dumps(description).encode(), dtype=np.uint8)
+    # numpy.savez_compressed has no choice of level, and its own is slow on real-valued features.
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)

@@ -1,0 +1,72 @@
+"""Our JSON format: a description, then one bag a line."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mirsolve.arrays import Floats, offsets_from_sizes
+from mirsolve.errors import InputError
+from mirsolve.files.description import check_format, describe, described_problem
+from mirsolve.files.source import Source, parsing
+from mirsolve.problem import Problem, as_texts
+
+
+def read_json(source: Source) -> Problem:
+    with parsing(source, "JSON problem"):
+        try:
+            document = json.loads(source.data, object_pairs_hook=_without_repeats)
+        except json.JSONDecodeError as error:
+            raise source.error(error.lineno, f"not valid JSON at column {error.colno}: {error.msg}.") from error
+        check_format(source, document)
+        bags = document["bags"]
+        if not bags:
+            raise InputError(f"{source.name} has no bags. Give at least one.")
+        with_ids = any("instance_ids" in bag for bag in bags)
+        blocks = [_instances(source, bag, len(document["feature_names"]), with_ids) for bag in bags]
+        return described_problem(
+            source,
+            document,
+            features=np.concatenate(blocks),
+            offsets=offsets_from_sizes([len(block) for block in blocks]),
+            labels=np.array([bag["label"] for bag in bags], dtype=np.float64),
+            bag_ids=as_texts(bag["id"] for bag in bags),
+            instance_ids=as_texts(name for bag in bags for name in bag["instance_ids"]) if with_ids else None,
+        )
+
+
+def write_json(problem: Problem, path: Path) -> None:
+    with open(path, "w", encoding="utf-8", newline="\n") as stream:
+        stream.write("{\n")
+        stream.writelines(f'"{key}": {json.dumps(value)},\n' for key, value in describe(problem).items())
+        stream.write('"bags": [')
+        for number, (start, end) in enumerate(zip(problem.offsets[:-1], problem.offsets[1:], strict=True)):
+            bag = {"id": problem.bag_ids[number], "label": float(problem.labels[number])}
+            if problem.instance_ids is not None:
+                bag["instance_ids"] = problem.instance_ids[start:end].tolist()
+            bag["instances"] = problem.features[start:end].tolist()
+            stream.write(("," if number else "") + "\n" + json.dumps(bag, separators=(",", ":")))
+        stream.write("\n]\n}\n")
+
+
+def _instances(source: Source, bag: dict[str, Any], width: int, with_ids: bool) -> Floats:
+    where = f"{source.name}, bag {bag['id']!r}"
+    try:
+        block = np.array(bag["instances"], dtype=np.float64)
+    except (TypeError, ValueError):
+        block = np.empty(0)
+    if block.shape[1:] != (width,):
+        raise InputError(f"{where}: give the instances as one or more lists of {width} numbers.")
+    if with_ids and not (isinstance(bag.get("instance_ids"), list) and len(bag["instance_ids"]) == len(block)):
+        raise InputError(f"{where}: give instance_ids as a list with one id for each of its {len(block)} instances.")
+    return block
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"one object has the key {key!r} twice")
+        found[key] = value
+    return found

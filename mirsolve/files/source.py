@@ -1,0 +1,104 @@
+"""A file's bytes and text, from a path or standard input, gzipped or not."""
+
+import gzip
+import io
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from charset_normalizer import from_bytes
+
+from mirsolve.errors import InputError, MirsolveError
+
+MOST_BYTES = 10**10
+# Real tables shrink by less, even one-hot ones; past this a small file is declaring a huge size.
+_MOST_GROWTH = 900
+_ALWAYS_UNPACKED = 10**8
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    data: bytes
+
+    @property
+    def suffix(self) -> str:
+        return Path(self.name.lower().removesuffix(".gz")).suffix
+
+    def lines(self) -> Iterator[str]:
+        """The lines of a source from `as_utf8`, each with its own line ending."""
+        return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8", newline="")
+
+    def error(self, line: int, fault: str) -> InputError:
+        return InputError(f"{self.name}, line {line}: {fault}")
+
+
+def load(path: str | Path) -> Source:
+    name = "standard input" if str(path) == "-" else str(path)
+    try:
+        if str(path) == "-":
+            data = _read_at_most(sys.stdin.buffer, MOST_BYTES, name)
+        else:
+            _check_bytes(Path(path).stat().st_size, MOST_BYTES, name)
+            with open(path, "rb") as stream:
+                data = stream.read() if Path(path).is_file() else _read_at_most(stream, MOST_BYTES, name)
+    except OSError as error:
+        raise InputError(f"Cannot read {name}: {error.strerror}. Check the file's name.") from error
+    if data.startswith(b"\x1f\x8b"):
+        try:
+            most = min(MOST_BYTES, max(_ALWAYS_UNPACKED, _MOST_GROWTH * len(data)))
+            data = _read_at_most(gzip.GzipFile(fileobj=io.BytesIO(data)), most, f"{name}, unpacked,")
+        except (OSError, EOFError, zlib.error) as error:
+            raise InputError(f"{name} is a damaged gzip file ({error}). Copy or compress it again.") from error
+    if not data:
+        raise InputError(f"{name} is empty. Give a header, then one row for each instance.")
+    return Source(name, data)
+
+
+def as_utf8(source: Source) -> Source:
+    match = from_bytes(
+        source.data, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
+    ).best()
+    if match is None or "\0" in str(match):
+        raise InputError(
+            f"{source.name} is neither text in UTF-8, UTF-16 or Windows-1252, nor a format that mirsolve reads. "
+            "Save it as UTF-8 CSV."
+        )
+    return Source(source.name, match.output())
+
+
+def archive_members(source: Source) -> list[str]:
+    """The names in a zip archive, which must unpack to a size that can be read."""
+    with parsing(source, "zip"), zipfile.ZipFile(io.BytesIO(source.data)) as archive:
+        _check_bytes(sum(member.file_size for member in archive.infolist()), MOST_BYTES, f"{source.name}, unpacked,")
+        return archive.namelist()
+
+
+@contextmanager
+def parsing(source: Source, kind: str) -> Iterator[None]:
+    """Report a library's failure on a damaged file as bad input. Such failures come as exceptions of any type."""
+    try:
+        yield
+    except MirsolveError:
+        raise
+    except Exception as error:
+        detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".") or type(error).__name__
+        raise InputError(f"{source.name} is not a valid {kind} file: {detail}. Save or copy it again.") from error
+
+
+def _read_at_most(stream: IO[bytes] | gzip.GzipFile, most: int, name: str) -> bytes:
+    buffer = io.BytesIO()
+    while block := stream.read(1 << 24):
+        buffer.write(block)
+        _check_bytes(buffer.tell(), most, name)
+    return buffer.getvalue()
+
+
+def _check_bytes(count: int, most: int, name: str) -> None:
+    if count > most:
+        raise InputError(f"{name} is larger than the limit of {most:,} bytes. Use fewer rows or columns.")
