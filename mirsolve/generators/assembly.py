@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +13,7 @@ from mirsolve.problem import Problem, Truth, as_texts, numbered_features
 
 MOST_ROWS = 30_000_000
 MOST_VALUES = 1_000_000_000
+HELD_OUT_SPLITS = ("validation", "test")
 
 
 def check_size(rows: int, features: int) -> None:
@@ -52,3 +54,29 @@ class Layout:
             ids[instances],
             truth=Truth(self.primaries, coefficients, intercept),
         )
+
+
+def injective_bags(draw: Callable[[Ints], Ints], bags: int, size: int, rng: np.random.Generator) -> Layout:
+    """Give each bag a random primary that no other has, drawing a bag again when all its instances are taken.
+
+    `draw` takes bag numbers and returns a (bags, size) array of instance numbers.
+    """
+    members = np.empty((bags, size), dtype=np.int64)
+    offsets = np.arange(bags + 1) * size
+    primaries = np.full(bags, -1)
+    taken: set[int] = set()
+    while len(waiting := np.flatnonzero(primaries < 0)):
+        members[waiting] = rng.permuted(draw(waiting), axis=1)
+        for bag in rng.permutation(waiting):
+            for place, instance in enumerate(members[bag].tolist()):
+                if instance not in taken:
+                    taken.add(instance)
+                    primaries[bag] = offsets[bag] + place
+                    break
+    return Layout(members.ravel(), offsets, primaries).shuffled(rng)
+
+
+def single_instances(features: Floats, labels: Floats) -> Problem:
+    """Labelled instances, as bags of one."""
+    rows = np.arange(len(labels))
+    return Layout(rows, np.arange(len(labels) + 1), rows).problem(features, labels)

@@ -1,0 +1,152 @@
+"""The table of families and their parameters. It loads no array library, because the command's help is built on it."""
+
+import math
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, Literal
+
+from mirsolve.errors import InputError
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`low` and `high` bound a number. A `table` is a file or a DataFrame; a `column` is a name or a number from 1."""
+
+    name: str
+    kind: Literal["whole", "real", "flag", "file", "table", "column", "columns"]
+    help: str
+    default: Any = None
+    low: float = 1
+    high: float = math.inf
+    required: bool = False
+
+    @property
+    def option(self) -> str:
+        return f"--{self.name.replace('_', '-')}"
+
+    def checked(self, value: Any) -> Any:
+        if value is None:
+            if self.required:
+                raise InputError(f"{self.name} ({self.option}) is missing. {self.help}")
+            return self.default
+        if self.kind in ("whole", "real"):
+            whole = self.kind == "whole"
+            number: Any = value if isinstance(value, Integral if whole else Real) else math.nan
+            if isinstance(value, bool) or not self.low <= number <= self.high:
+                span = f"of {self.low} or more" if self.high == math.inf else f"from {self.low} to {self.high}"
+                raise self._refusal(value, f"a {'whole ' * whole}number {span}")
+            return int(value) if whole else float(value)
+        if self.kind == "flag" and not isinstance(value, bool):
+            raise self._refusal(value, "true or false")
+        if self.kind == "file" and not isinstance(value, str | os.PathLike):
+            raise self._refusal(value, "the name of a file")
+        return value
+
+    def _refusal(self, value: Any, expected: str) -> InputError:
+        return InputError(f"{self.name} ({self.option}) is {value!r}. It must be {expected}.")
+
+
+@dataclass(frozen=True)
+class Family:
+    """`builder` names both a module of this package and the function in it that takes the parameters."""
+
+    builder: str
+    summary: str
+    parameters: tuple[Parameter, ...]
+
+
+_SEED = Parameter("seed", "whole", "The same seed gives the same problem.", 0, low=0)
+_SAMPLED_BAGS = Parameter("bags", "whole", "Sample this many bags, instead of listing them all.")
+_RESCALE = Parameter(
+    "rescale", "real", "Make bags disjoint: shrink each by a random share below half of this.", 0.0, low=0, high=1
+)
+
+FAMILIES = {
+    "planted": Family(
+        "planted",
+        "Gaussian instances, labelled by a planted linear model.",
+        (
+            Parameter("bags", "whole", "Number of bags.", 100),
+            Parameter("size", "whole", "Instances in a bag.", 3),
+            Parameter("features", "whole", "Number of features.", 3),
+            Parameter("noise", "real", "The labels' standard error, as a share of the signal.", 0.1, low=0, high=1000),
+            Parameter("outliers", "real", "Share of labels with an error ten times the signal.", 0.0, low=0, high=1),
+            Parameter("min_size", "whole", "Make bags ragged, with sizes from this to --size."),
+            Parameter("overlap", "real", "Share of the instances that lie in two bags.", 0.0, low=0, high=1),
+            Parameter("pool", "whole", "Draw every bag from one pool of this many instances.", high=10**12),
+            _SEED,
+        ),
+    ),
+    "synthetic": Family(
+        "synthetic",
+        "The quadratic benchmark of Chauhan et al., with validation and test rows.",
+        (
+            Parameter("bags", "whole", "Number of training bags.", 8000),
+            Parameter("size", "whole", "Instances in a bag.", 5, low=2, high=100),
+            Parameter("overlap", "real", "One of the paper's levels: 0.1, 0.15, 0.2 or 0.25.", 0.0, low=0, high=1),
+            Parameter("temperature", "real", "Set the overlap by its temperature instead.", high=1000),
+            Parameter("noise", "real", "The labels' standard error.", 1.0, low=0, high=1000),
+            Parameter("held_out", "whole", "Rows for validation, and as many for testing.", 2000),
+            _SEED,
+        ),
+    ),
+    "grouped": Family(
+        "grouped",
+        "Bags drawn from the groups of your own table, with validation and test rows.",
+        (
+            Parameter("table", "table", "A table with a row for each instance.", required=True),
+            Parameter("label", "column", "Column of the instances' labels.", "label"),
+            Parameter("group", "columns", "Columns that a bag's rows agree on. They are not features."),
+            Parameter("features", "columns", "Use only these features, as in a,b or 3-8."),
+            Parameter("ignore", "columns", "Leave these columns out."),
+            Parameter("categorical", "columns", "Columns of numeric codes to one-hot encode."),
+            Parameter("drop_incomplete", "flag", "Drop rows with a missing value.", False),
+            Parameter("size", "whole", "Instances in a bag.", 16),
+            Parameter("min_group", "whole", "Discard groups with fewer rows.", 50),
+            Parameter("held_out", "real", "Share of rows for validation, and again for testing.", 0.1, low=0, high=0.4),
+            _SEED,
+        ),
+    ),
+    "dictatorship": Family(
+        "dictatorship",
+        "The dictatorship test: only a single coordinate fits exactly.",
+        (Parameter("dimension", "whole", "K, the number of features.", 10, high=10**6), _SAMPLED_BAGS, _RESCALE, _SEED),
+    ),
+    "label-cover": Family(
+        "label_cover",
+        "A planted Label Cover instance, reduced by dictatorship tests and folding.",
+        (
+            Parameter("vertices", "whole", "Vertices of the graph.", 20, low=3),
+            Parameter("labels", "whole", "M, the labels that a vertex may take.", 6, low=2),
+            Parameter("edge_labels", "whole", "N, the labels that an edge projects to.  [default: M/2, rounded up]"),
+            Parameter("degree", "whole", "Edges at each vertex.", 3, low=2, high=10),
+            _SAMPLED_BAGS,
+            _RESCALE,
+            _SEED,
+        ),
+    ),
+    "3sat": Family(
+        "sat",
+        "A CNF formula, random or from a file. Zero loss means satisfiable.",
+        (
+            Parameter("cnf", "file", "Reduce this DIMACS file, instead of a random formula."),
+            Parameter("variables", "whole", "Variables of a random formula.  [default: 20]", low=3),
+            Parameter("clauses", "whole", "Clauses of a random formula.  [default: 4.26 a variable]"),
+            Parameter("satisfiable", "flag", "Plant a satisfying assignment.", False),
+            _SEED,
+        ),
+    ),
+}
+
+
+def complete_parameters(family: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """Every parameter of the family, checked, with defaults for those that are absent or None."""
+    if family not in FAMILIES:
+        raise InputError(f"Unknown family {family!r}. Choose from: {', '.join(FAMILIES)}.")
+    parameters = {parameter.name: parameter for parameter in FAMILIES[family].parameters}
+    for name in given:
+        if name not in parameters:
+            raise InputError(f"The family {family} has no parameter {name!r}. Choose from: {', '.join(parameters)}.")
+    return {name: parameter.checked(given.get(name)) for name, parameter in parameters.items()}
