@@ -8,6 +8,8 @@ if TYPE_CHECKING:
     from mirsolve.errors import MirsolveError as MirsolveError
     from mirsolve.files import read as read
     from mirsolve.files import write as write
+    from mirsolve.generating import generate as generate
+    from mirsolve.generating import generate_splits as generate_splits
     from mirsolve.problem import Problem as Problem
     from mirsolve.result import Result as Result
     from mirsolve.solving import solve as solve
@@ -19,6 +21,8 @@ _HOMES = {
     "MirsolveError": "errors",
     "Problem": "problem",
     "Result": "result",
+    "generate": "generating",
+    "generate_splits": "generating",
     "read": "files",
     "solve": "solving",
     "verify": "verification",

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from mirsolve.cli.convert import convert_command
+from mirsolve.cli.generate import generate_command
 from mirsolve.cli.info import info_command
 from mirsolve.cli.solve import solve_command
 from mirsolve.cli.verify import verify_command
@@ -30,6 +31,7 @@ def main() -> None:
 
 
 main.add_command(convert_command)
+main.add_command(generate_command)
 main.add_command(info_command)
 main.add_command(solve_command)
 main.add_command(verify_command)

@@ -10,18 +10,17 @@ import numpy as np
 from mirsolve.arrays import Floats, Ints, bag_of_rows
 from mirsolve.errors import InputError
 from mirsolve.problem import Problem, Truth, as_texts, numbered_features
+from mirsolve.tables.size import check_size as check_matrix_size
 
 MOST_ROWS = 30_000_000
-MOST_VALUES = 1_000_000_000
 HELD_OUT_SPLITS = ("validation", "test")
 
 
 def check_size(rows: int, features: int) -> None:
-    if rows > MOST_ROWS or rows * features > MOST_VALUES:
-        raise InputError(
-            f"That problem needs up to {rows:,} rows of {features:,} features. The limits are {MOST_ROWS:,} rows and "
-            f"{MOST_VALUES:,} values (8 GB): make it smaller."
-        )
+    """Refuse, before allocating, a problem too large to hold or to read back."""
+    check_matrix_size(rows, features, "The problem asked for")
+    if rows > MOST_ROWS:
+        raise InputError(f"The problem asked for has {rows:,} rows, and the limit is {MOST_ROWS:,}. Use fewer bags.")
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,10 @@
 """The table of families and their parameters. It loads no array library, because the command's help is built on it."""
 
 import math
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Literal
 
 from mirsolve.errors import InputError
@@ -15,7 +15,7 @@ class Parameter:
     """`low` and `high` bound a number. A `table` is a file or a DataFrame; a `column` is a name or a number from 1."""
 
     name: str
-    kind: Literal["whole", "real", "flag", "file", "table", "column", "columns"]
+    kind: Literal["whole", "real", "flag", "text", "file", "table", "column", "columns"]
     help: str
     default: Any = None
     low: float = 1
@@ -40,7 +40,7 @@ class Parameter:
             return int(value) if whole else float(value)
         if self.kind == "flag" and not isinstance(value, bool):
             raise self._refusal(value, "true or false")
-        if self.kind == "file" and not isinstance(value, str | os.PathLike):
+        if self.kind == "file" and not isinstance(value, str | Path):
             raise self._refusal(value, "the name of a file")
         return value
 
@@ -103,6 +103,9 @@ FAMILIES = {
             Parameter("ignore", "columns", "Leave these columns out."),
             Parameter("categorical", "columns", "Columns of numeric codes to one-hot encode."),
             Parameter("drop_incomplete", "flag", "Drop rows with a missing value.", False),
+            Parameter("decimal", "text", "The decimal mark, point or comma, if the file leaves it in doubt."),
+            Parameter("header", "flag", "Whether the table starts with names, if the file leaves it in doubt."),
+            Parameter("sheet", "text", "The worksheet to read."),
             Parameter("size", "whole", "Instances in a bag.", 16),
             Parameter("min_group", "whole", "Discard groups with fewer rows.", 50),
             Parameter("held_out", "real", "Share of rows for validation, and again for testing.", 0.1, low=0, high=0.4),

@@ -33,7 +33,7 @@ def label_cover(
         raise InputError(f"edge_labels (--edge-labels) is {edge_labels}, above labels (--labels), {labels}. Lower it.")
     if degree >= vertices or vertices * degree % 2:
         raise InputError(
-            f"No graph has {vertices} vertices of degree {degree}. Keep --degree below --vertices, and one of them even."
+            f"No graph has {vertices} vertices of degree {degree}. Keep --degree below --vertices, and either even."
         )
     rng = np.random.default_rng(seed)
     owners, signs, bag_labels = dictatorship_bags(vertices, labels, bags, rng)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from mirsolve.arrays import Floats, Ints
 from mirsolve.errors import InputError
@@ -51,7 +52,9 @@ def synthetic(
     instances = _correlated_sets(bags, size, rng).reshape(-1, FEATURES)
     slots = np.arange(bags * size).reshape(bags, size)
     redraw = np.copy if temperature is None else _neighbour_sampler(instances, temperature, rng)
-    layout = injective_bags(lambda waiting: redraw(slots[waiting]), bags, size, rng)
+    # The products are many and small: on a busy machine, threads spend longer waiting than working.
+    with threadpool_limits(1):
+        layout = injective_bags(lambda waiting: redraw(slots[waiting]), bags, size, rng)
     features = instances[layout.members]
     return {"train": layout.problem(features, labels_of(features[layout.primaries])), **splits}
 
