@@ -27,6 +27,15 @@ _HOMES = {
     "solve": "solving",
     "verify": "verification",
     "write": "files",
+    "build_model": "modelling",
+    "solve_model": "modelling",
+    "compare": "comparing",
+    "bench": "benching",
+    "fit": "fitting",
+    "Model": "learning.model",
+    "MIRRegressor": "learning.estimator",
+    "target": "targeting",
+    "find_target": "targets.queries",
 }
 __all__ = list(_HOMES)
 

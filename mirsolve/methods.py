@@ -13,6 +13,15 @@ if TYPE_CHECKING:
 METHODS = {
     "auto": "exact.bnb:branch_and_bound",
     "bnb": "exact.bnb:branch_and_bound",
+    "highs": "mip.methods:highs",
+    "cpsat": "mip.methods:cpsat",
+    "scip": "mip.methods:scip",
+    "search": "heuristics.search:search",
+    "wtd-assign": "published.methods:wtd_assign",
+    "pir": "published.methods:pir",
+    "bpmir": "published.methods:bpmir",
+    "insmir": "published.methods:insmir",
+    "aggmir": "published.methods:aggmir",
 }
 
 

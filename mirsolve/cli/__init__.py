@@ -1,18 +1,23 @@
 """The command line: arguments and printing only. Commands import the solver when they run, so that help is quick."""
 
+from importlib import import_module
 from typing import Any
 
 import click
 
-from mirsolve.cli.convert import convert_command
-from mirsolve.cli.generate import generate_command
-from mirsolve.cli.info import info_command
-from mirsolve.cli.solve import solve_command
-from mirsolve.cli.verify import verify_command
 from mirsolve.errors import MirsolveError
+
+# The module cli/NAME.py holds NAME_command.
+COMMANDS = ("solve", "verify", "compare", "bench", "fit", "predict", "target", "generate", "convert", "export", "info")
 
 
 class _Commands(click.Group):
+    def list_commands(self, context: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, context: click.Context, name: str) -> click.Command | None:
+        return getattr(import_module(f"mirsolve.cli.{name}"), f"{name}_command") if name in COMMANDS else None
+
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
@@ -28,10 +33,3 @@ class _Commands(click.Group):
 @click.version_option(package_name="mirsolve")
 def main() -> None:
     """Multiple instance regression, solved to proven optimality."""
-
-
-main.add_command(convert_command)
-main.add_command(generate_command)
-main.add_command(info_command)
-main.add_command(solve_command)
-main.add_command(verify_command)
