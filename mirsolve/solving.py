@@ -12,6 +12,7 @@ from mirsolve.assignment import CrowdedBagsError, assign
 from mirsolve.clock import Clock
 from mirsolve.conclusion import conclude, conclude_infeasible
 from mirsolve.errors import InputError
+from mirsolve.heuristics.polish import polish_incumbent
 from mirsolve.methods import load_method
 from mirsolve.options import Options
 from mirsolve.presolve import presolve
@@ -35,6 +36,7 @@ def solve(
     threads: int | None = Options.threads,
     seed: int = Options.seed,
     start: Result | str | Path | None = None,
+    polish: bool = False,
     on_progress: Callable[[Progress], None] | None = None,
     **settings: Any,
 ) -> Result:
@@ -51,6 +53,7 @@ def solve(
     gap : the relative gap between objective and bound that counts as optimal.
     threads : all cores by default.
     start : a result, or its file, to continue from.
+    polish : whether to follow the method with a local search from its solution, within the same time limit.
     on_progress : called at each improvement, from any thread.
     """
     if not isinstance(problem, Problem):
@@ -70,7 +73,10 @@ def solve(
         try:
             if start is not None:
                 _continue_from(run, start)
-            return conclude(run, method, run_method(run, **settings))
+            reason = run_method(run, **settings)
+            if polish:
+                polish_incumbent(run)
+            return conclude(run, method, reason)
         except CrowdedBagsError as error:
             return conclude_infeasible(run, method, error.bags)
 
