@@ -1,0 +1,166 @@
+"""Decide whether a model of zero loss exists: find one, or prove a positive bound.
+
+formulations/exact-fit-search.md explains the search and its bound.
+"""
+
+from collections.abc import Iterator
+from fractions import Fraction
+
+import numpy as np
+
+from mirsolve.arrays import Floats, Ints, bag_of_rows, cheapest_rows, offsets_from_sizes
+from mirsolve.exact.conflicts import conflict_loss
+from mirsolve.kernels import equations
+from mirsolve.kernels.equations import Log, Span, System, Tree
+from mirsolve.presolve import Design
+from mirsolve.run import Run
+from mirsolve.whitening import scaling_basis
+
+# Rows times features. The search needs at most about 50 bytes for each.
+MOST_ENTRIES = 10_000_000
+LOG_ENTRIES = 2**20
+WORK_PER_CALL = 4_000_000
+# Exact fits may break the coefficient bound or injectivity, which the search ignores. It gives up after this many.
+MOST_REJECTED_FITS = 64
+FEW_VALUES = 8
+SPARSE_SHARE = 0.25
+SAMPLED_ROWS = 512
+
+
+class ExactFitSearch:
+    """A search on one thread that offers its fit or its bound to the run. It may finish with neither."""
+
+    def __init__(self, run: Run) -> None:
+        self.finished = not _fits_in_memory(run.design)
+        self._run = run
+        self._work = _search(run)
+
+    def step(self, seconds: float) -> None:
+        """Continue for about this long, and at least a little unless the run is done."""
+        clock = self._run.clock.part(seconds)
+        while not (self.finished or self._run.done):
+            self.finished = next(self._work, True)
+            if clock.stopped:
+                break
+        self.finished |= self._run.proved
+
+
+def looks_combinatorial(run: Run) -> bool:
+    """Whether few rows are likely to determine others, which is what the search lives on."""
+    design = run.design
+    if not _fits_in_memory(design):
+        return False
+    features = design.problem.features
+    random = np.random.default_rng(0)
+    sample = np.sort(features[random.choice(design.rows, min(len(design.rows), SAMPLED_ROWS), replace=False)], axis=0)
+    value_counts = 1 + (sample[1:] != sample[:-1]).sum(axis=0)
+    few_valued = value_counts <= min(FEW_VALUES, len(sample) // 2)
+    if (few_valued | ((sample != 0).mean(axis=0) <= SPARSE_SHARE)).all():
+        return True
+    # Rotating or rescaling such a problem hides its values, but leaves distinct rows parallel.
+    first, second = random.normal(size=(2, features.shape[1])) / np.abs(sample).max(axis=0).clip(1e-100)
+    points = np.unique((features @ first + 1j * (features @ second)).astype(np.complex64))
+    slopes = np.unique(np.angle(points.astype(np.complex128) ** 2).round(9))
+    return design.bags.width > 2 and len(slopes) <= 0.6 * len(points)
+
+
+def _fits_in_memory(design: Design) -> bool:
+    return design.problem.n_rows * (design.problem.n_features + 2) <= MOST_ENTRIES
+
+
+def _search(run: Run) -> Iterator[bool]:
+    """Yields False after each short stretch of work."""
+    design = run.design
+    owners = bag_of_rows(run.bags.offsets)
+    first_rows, row_equations = _distinct_equations(design, owners)
+    system, labels = _system(design, first_rows, row_equations, owners)
+    span, tree = _root(system, labels)
+    log = Log(np.empty(LOG_ENTRIES, np.int64), np.full(len(labels), -1))
+    fitted = np.zeros(len(labels), bool)
+    rejected = 0
+    while (outcome := equations.explore(system, span, tree, log, fitted, WORK_PER_CALL)) != equations.EXHAUSTED:
+        if outcome == equations.FOUND:
+            run.polish_primaries(cheapest_rows(1.0 - fitted[row_equations], run.bags.offsets))
+            rejected += 1
+            if rejected == MOST_REJECTED_FITS:
+                return
+        yield False
+    if (end := tree.cursor[equations.LOG_END]) > 0:
+        yield from _prove(run, first_rows, owners, log.entries[:end])
+
+
+def _prove(run: Run, first_rows: Ints, owners: Ints, entries: Ints) -> Iterator[bool]:
+    """Every assignment uses all the equations of some logged conflict, and so loses at least as much as the mildest."""
+    design, power = run.design, run.options.power
+    losses = set()
+    entry = 0
+    while entry < len(entries):
+        end = entry + 2 + entries[entry + 1]
+        rows = first_rows[entries[entry + 2 : end]]
+        # The user's own numbers, which no shift or scaling has rounded.
+        features = np.column_stack(
+            [np.full(len(rows), float(run.options.intercept)), design.problem.features[design.rows[rows]]]
+        )
+        if not (loss := conflict_loss(features, design.problem.labels[owners[rows]], power)):
+            return
+        losses.add(loss)
+        entry = end
+        yield False
+    run.raise_bound(float(np.nextafter(float(min(losses) / Fraction(design.label_unit) ** power), 0.0)))
+
+
+def _distinct_equations(design: Design, owners: Ints) -> tuple[Ints, Ints]:
+    """Rows with equal features and equal labels are one equation. Returns a row for each, and each row's number."""
+    table = np.column_stack([design.problem.features[design.rows], design.problem.labels[owners]])
+    table += 0.0  # Turns -0.0 into 0.0.
+    _, first_rows, numbers = np.unique(table.view(f"V{table[0].nbytes}").ravel(), True, True)
+    return first_rows, numbers
+
+
+def _system(design: Design, first_rows: Ints, row_equations: Ints, owners: Ints) -> tuple[System, Floats]:
+    """The equations and their labels."""
+    features, rows = design.problem.features, design.rows[first_rows]
+    if np.count_nonzero(features) <= max(SPARSE_SHARE * features.size, len(features)):
+        # Whitening would fill in the zeros.
+        vectors = scaling_basis(features, design.rows, design.options.intercept).apply(features, rows)
+    else:
+        vectors = design.bags.features[first_rows]
+    lengths = np.linalg.norm(vectors, axis=1)
+    lengths[lengths == 0] = 1.0
+    vectors /= lengths[:, None]
+    bags, members = np.divmod(np.unique(owners * len(rows) + row_equations), len(rows))
+    system = System(
+        np.ascontiguousarray(vectors.T),
+        equations.RESIDUAL_TOLERANCE / lengths,
+        offsets_from_sizes(np.bincount(bags)),
+        members,
+        offsets_from_sizes(np.bincount(members)),
+        bags[np.argsort(members, kind="stable")],
+    )
+    return system, design.bags.labels[owners[first_rows]] / lengths
+
+
+def _root(system: System, labels: Floats) -> tuple[Span, Tree]:
+    width, count = system.columns.shape
+    ranks = min(width, count) + 1
+    span = Span(np.zeros(ranks, np.int64), np.zeros((ranks, width)), np.zeros((ranks, ranks)), np.zeros(ranks))
+    levels = ranks + 1  # Each level chooses an equation, and one more may find that it cannot.
+    tree = Tree(
+        ranks=np.zeros(levels, np.int64),
+        branches=np.zeros(levels, np.int64),
+        states=np.zeros((levels, count), np.int8),
+        outside=np.zeros((levels, count)),
+        residuals=np.zeros((levels, count)),
+        counts=np.zeros((levels, len(system.member_offsets) - 1), np.int32),
+        rivals=np.arange(count),
+        scratch=np.zeros(count),
+        cursor=np.zeros(2, np.int64),
+    )
+    # A zero vector is determined from the start.
+    settled = np.where(np.abs(labels) <= system.tolerances, equations.IMPLIED, equations.CONTRADICTED)
+    tree.states[0] = np.where(system.columns.any(axis=0), equations.LIVE, settled)
+    tree.outside[0], tree.residuals[0] = 1.0, labels
+    states, starts = tree.states[0, system.members], system.member_offsets[:-1]
+    tree.counts[0] = np.add.reduceat(states == equations.LIVE, starts)
+    tree.counts[0, np.logical_or.reduceat(states == equations.IMPLIED, starts)] |= equations.FITTED
+    return span, tree
