@@ -1,0 +1,30 @@
+"""A run on a variant of the problem, on behalf of another run."""
+
+import numpy as np
+
+from mirsolve.descent import Solution
+from mirsolve.presolve import Design
+from mirsolve.run import Run
+
+
+class Subproblem(Run):
+    """The design has the parent's bags and labels, and some or all of its rows.
+
+    It need only be searched down to the parent's cutoff. Solutions that would improve on the parent's go to it.
+    """
+
+    def __init__(self, design: Design, parent: Run) -> None:
+        super().__init__(design, parent.clock)
+        self.parent = parent
+        features = parent.bags.features[np.searchsorted(parent.design.rows, design.rows)]
+        self.polish(np.linalg.lstsq(self.bags.features, features @ parent.incumbent.weights)[0].astype(np.float64))
+
+    @property
+    def cutoff(self) -> float:
+        return min(super().cutoff, self.parent.cutoff)
+
+    def offer(self, solution: Solution) -> bool:
+        improved = super().offer(solution)
+        if improved and solution.loss < self.parent.incumbent.loss:
+            self.parent.polish_primaries(np.searchsorted(self.parent.design.rows, self.design.rows[solution.primaries]))
+        return improved
