@@ -7,6 +7,7 @@ import click
 
 from mirsolve.cli.reading import reading_options
 from mirsolve.cli.shared import json_option, limit_options, model_options, quiet_option, seed_option
+from mirsolve.cli.tuning import tuning_options, without_unset
 from mirsolve.methods import METHODS
 from mirsolve.saving import check_output
 
@@ -18,6 +19,8 @@ from mirsolve.saving import check_output
 @limit_options
 @seed_option
 @click.option("--start", metavar="RESULT", help="Continue from a saved result.")
+@click.option("--polish", is_flag=True, help="Follow the method with a local search.")
+@tuning_options
 @reading_options
 @json_option
 @click.option("-o", "--output", metavar="FILE", help="Save the result as JSON.")
@@ -36,7 +39,7 @@ def solve_command(
         check_output(output, file)
     problem = read(file, **reading)
     with showing_progress(quiet) as on_progress:
-        result = solve(problem, on_progress=on_progress, **options)
+        result = solve(problem, on_progress=on_progress, **without_unset(options))
     # Each of the two must happen even if the other fails, on a full disk or a closed pipe.
     try:
         if output is not None:

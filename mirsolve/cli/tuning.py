@@ -1,0 +1,27 @@
+"""The settings of the published methods as options. Those that the user leaves out keep the method's defaults."""
+
+from typing import Any
+
+import click
+
+from mirsolve.cli.shared import together
+from mirsolve.published.settings import Penalties
+
+_SETTINGS = {
+    "entropy_weight": (float, f"wtd-assign: push weights to 0 or 1.  [default: {Penalties.entropy_weight}]"),
+    "sum_weight": (float, f"wtd-assign: make a bag's weights sum to 1.  [default: {Penalties.sum_weight}]"),
+    "overlap_weight": (float, f"wtd-assign: cap an instance's total at 1.  [default: {Penalties.overlap_weight}]"),
+    "bag_weight": (float, f"wtd-assign: fit the labels.  [default: {Penalties.bag_weight}]"),
+    "assignment_rate": (float, "wtd-assign: Adam's rate for the instances' weights."),
+    "learning_rate": (float, "Gradient training: Adam's rate for the model."),
+    "batch_size": (int, "Gradient training: bags in a step."),
+    "epochs": (int, "Gradient training: passes over the bags."),
+    "restarts": (int, "pir: the number of starts."),
+}
+tuning_options = together(
+    *(click.option(f"--{name.replace('_', '-')}", type=kind, help=text) for name, (kind, text) in _SETTINGS.items())
+)
+
+
+def without_unset(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}
