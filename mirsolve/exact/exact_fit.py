@@ -3,15 +3,17 @@
 formulations/exact-fit-search.md explains the search and its bound.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Generator, Iterator
 from fractions import Fraction
 
 import numpy as np
 
-from mirsolve.arrays import Floats, Ints, bag_of_rows, cheapest_rows, offsets_from_sizes
+from mirsolve.arrays import Ints, bag_of_rows, cheapest_rows, offsets_from_sizes
 from mirsolve.exact.conflicts import conflict_loss
 from mirsolve.kernels import equations
-from mirsolve.kernels.equations import Log, Span, System, Tree
+from mirsolve.kernels.equations import Leeway, Log, Span, System, Tree
+from mirsolve.options import EXACT_FIT
 from mirsolve.presolve import Design
 from mirsolve.run import Run
 from mirsolve.whitening import scaling_basis
@@ -20,8 +22,11 @@ from mirsolve.whitening import scaling_basis
 MOST_ENTRIES = 10_000_000
 LOG_ENTRIES = 2**20
 WORK_PER_CALL = 4_000_000
-# Exact fits may break the coefficient bound or injectivity, which the search ignores. It gives up after this many.
-MOST_REJECTED_FITS = 64
+# The loose tree sees through data that were saved with few digits. The strict one tells nearly equal rows apart.
+LOOSE = Leeway(distance=1e-3, residual=1e-2, spare_bags=0)
+STRICT = Leeway(distance=1e-7, residual=EXACT_FIT, spare_bags=0)
+# A fit may be inexact, or break the coefficient bound or injectivity, which the search ignores. A tree gets this many.
+MOST_FITS = 64
 FEW_VALUES = 8
 SPARSE_SHARE = 0.25
 SAMPLED_ROWS = 512
@@ -58,7 +63,7 @@ def looks_combinatorial(run: Run) -> bool:
     if (few_valued | ((sample != 0).mean(axis=0) <= SPARSE_SHARE)).all():
         return True
     # Rotating or rescaling such a problem hides its values, but leaves distinct rows parallel.
-    first, second = random.normal(size=(2, features.shape[1])) / np.abs(sample).max(axis=0).clip(1e-100)
+    first, second = random.normal(size=(2, features.shape[1])) / np.abs(features).max(axis=0).clip(1e-100)
     points = np.unique((features @ first + 1j * (features @ second)).astype(np.complex64))
     slopes = np.unique(np.angle(points.astype(np.complex128) ** 2).round(9))
     return design.bags.width > 2 and len(slopes) <= 0.6 * len(points)
@@ -70,28 +75,37 @@ def _fits_in_memory(design: Design) -> bool:
 
 def _search(run: Run) -> Iterator[bool]:
     """Yields False after each short stretch of work."""
-    design = run.design
-    owners = bag_of_rows(run.bags.offsets)
-    first_rows, row_equations = _distinct_equations(design, owners)
-    system, labels = _system(design, first_rows, row_equations, owners)
-    span, tree = _root(system, labels)
-    log = Log(np.empty(LOG_ENTRIES, np.int64), np.full(len(labels), -1))
-    fitted = np.zeros(len(labels), bool)
-    rejected = 0
-    while (outcome := equations.explore(system, span, tree, log, fitted, WORK_PER_CALL)) != equations.EXHAUSTED:
+    first_rows, row_equations = _distinct_equations(run.design)
+    system = _system(run.design, first_rows, row_equations)
+    for leeway in (LOOSE, STRICT):
+        entries = yield from _traverse(run, system, row_equations, leeway)
+        bound = yield from _least_conflict(run.design, first_rows, entries)
+        run.raise_bound(bound)
+        if bound > len(run.bags.labels) * EXACT_FIT**run.options.power:
+            yield from _traverse(run, system, row_equations, leeway._replace(spare_bags=1))
+            return
+
+
+def _traverse(run: Run, system: System, row_equations: Ints, leeway: Leeway) -> Generator[bool, None, Ints]:
+    """Offer the fits of one whole tree. Returns its conflicts if they rule out every fit, and otherwise none."""
+    span, tree = _root(system, leeway)
+    log = Log(np.empty(0 if leeway.spare_bags else LOG_ENTRIES, np.int64), np.full(len(system.labels), -1))
+    fitted = np.zeros(len(system.labels), bool)
+    fits = 0
+    while fits < MOST_FITS:
+        outcome = equations.explore(system, span, tree, log, fitted, WORK_PER_CALL)
+        if outcome == equations.EXHAUSTED:
+            return log.entries[: max(tree.cursor[equations.LOG_END], 0)]
         if outcome == equations.FOUND:
             run.polish_primaries(cheapest_rows(1.0 - fitted[row_equations], run.bags.offsets))
-            rejected += 1
-            if rejected == MOST_REJECTED_FITS:
-                return
+            fits += 1
         yield False
-    if (end := tree.cursor[equations.LOG_END]) > 0:
-        yield from _prove(run, first_rows, owners, log.entries[:end])
+    return log.entries[:0]
 
 
-def _prove(run: Run, first_rows: Ints, owners: Ints, entries: Ints) -> Iterator[bool]:
+def _least_conflict(design: Design, first_rows: Ints, entries: Ints) -> Generator[bool, None, float]:
     """Every assignment uses all the equations of some logged conflict, and so loses at least as much as the mildest."""
-    design, power = run.design, run.options.power
+    power, owners = design.options.power, bag_of_rows(design.bags.offsets)
     losses = set()
     entry = 0
     while entry < len(entries):
@@ -99,26 +113,27 @@ def _prove(run: Run, first_rows: Ints, owners: Ints, entries: Ints) -> Iterator[
         rows = first_rows[entries[entry + 2 : end]]
         # The user's own numbers, which no shift or scaling has rounded.
         features = np.column_stack(
-            [np.full(len(rows), float(run.options.intercept)), design.problem.features[design.rows[rows]]]
+            [np.full(len(rows), float(design.options.intercept)), design.problem.features[design.rows[rows]]]
         )
         if not (loss := conflict_loss(features, design.problem.labels[owners[rows]], power)):
-            return
+            return 0.0
         losses.add(loss)
         entry = end
         yield False
-    run.raise_bound(float(np.nextafter(float(min(losses) / Fraction(design.label_unit) ** power), 0.0)))
+    return math.nextafter(min(losses, default=0) / Fraction(design.label_unit) ** power, 0.0)
 
 
-def _distinct_equations(design: Design, owners: Ints) -> tuple[Ints, Ints]:
+def _distinct_equations(design: Design) -> tuple[Ints, Ints]:
     """Rows with equal features and equal labels are one equation. Returns a row for each, and each row's number."""
-    table = np.column_stack([design.problem.features[design.rows], design.problem.labels[owners]])
+    labels = design.problem.labels[bag_of_rows(design.bags.offsets)]
+    table = np.column_stack([design.problem.features[design.rows], labels])
     table += 0.0  # Turns -0.0 into 0.0.
     _, first_rows, numbers = np.unique(table.view(f"V{table[0].nbytes}").ravel(), True, True)
     return first_rows, numbers
 
 
-def _system(design: Design, first_rows: Ints, row_equations: Ints, owners: Ints) -> tuple[System, Floats]:
-    """The equations and their labels."""
+def _system(design: Design, first_rows: Ints, row_equations: Ints) -> System:
+    owners = bag_of_rows(design.bags.offsets)
     features, rows = design.problem.features, design.rows[first_rows]
     if np.count_nonzero(features) <= max(SPARSE_SHARE * features.size, len(features)):
         # Whitening would fill in the zeros.
@@ -129,24 +144,25 @@ def _system(design: Design, first_rows: Ints, row_equations: Ints, owners: Ints)
     lengths[lengths == 0] = 1.0
     vectors /= lengths[:, None]
     bags, members = np.divmod(np.unique(owners * len(rows) + row_equations), len(rows))
-    system = System(
+    return System(
         np.ascontiguousarray(vectors.T),
-        equations.RESIDUAL_TOLERANCE / lengths,
+        design.bags.labels[owners[first_rows]] / lengths,
+        lengths,
         offsets_from_sizes(np.bincount(bags)),
         members,
         offsets_from_sizes(np.bincount(members)),
         bags[np.argsort(members, kind="stable")],
     )
-    return system, design.bags.labels[owners[first_rows]] / lengths
 
 
-def _root(system: System, labels: Floats) -> tuple[Span, Tree]:
+def _root(system: System, leeway: Leeway) -> tuple[Span, Tree]:
     width, count = system.columns.shape
     ranks = min(width, count) + 1
     span = Span(np.zeros(ranks, np.int64), np.zeros((ranks, width)), np.zeros((ranks, ranks)), np.zeros(ranks))
     levels = ranks + 1  # Each level chooses an equation, and one more may find that it cannot.
     tree = Tree(
         ranks=np.zeros(levels, np.int64),
+        spare_bags=np.full(levels, leeway.spare_bags),
         branches=np.zeros(levels, np.int64),
         states=np.zeros((levels, count), np.int8),
         outside=np.zeros((levels, count)),
@@ -155,11 +171,12 @@ def _root(system: System, labels: Floats) -> tuple[Span, Tree]:
         rivals=np.arange(count),
         scratch=np.zeros(count),
         cursor=np.zeros(2, np.int64),
+        leeway=leeway,
     )
     # A zero vector is determined from the start.
-    settled = np.where(np.abs(labels) <= system.tolerances, equations.IMPLIED, equations.CONTRADICTED)
+    settled = np.where(np.abs(system.labels) <= leeway.residual, equations.IMPLIED, equations.CONTRADICTED)
     tree.states[0] = np.where(system.columns.any(axis=0), equations.LIVE, settled)
-    tree.outside[0], tree.residuals[0] = 1.0, labels
+    tree.outside[0], tree.residuals[0] = 1.0, system.labels
     states, starts = tree.states[0, system.members], system.member_offsets[:-1]
     tree.counts[0] = np.add.reduceat(states == equations.LIVE, starts)
     tree.counts[0, np.logical_or.reduceat(states == equations.IMPLIED, starts)] |= equations.FITTED

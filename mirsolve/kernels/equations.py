@@ -19,10 +19,6 @@ PAUSED, FOUND, EXHAUSTED = range(3)
 LEVEL, LOG_END = range(2)
 # Added to the count of a bag that holds a chosen or implied equation.
 FITTED = 2**30
-# An equation depends on the chosen ones once this share of its squared length lies outside their span.
-DEPENDENT = 1e-13
-# The largest residual that counts as a fit, for labels of unit spread.
-RESIDUAL_TOLERANCE = 1e-5
 # Smaller entries of a direction are rounding errors. Dropping them keeps sparse problems sparse.
 NEGLIGIBLE_ENTRY = 1e-15
 NEGLIGIBLE_MULTIPLIER = 1e-10
@@ -33,11 +29,18 @@ class System(NamedTuple):
     """The distinct equations, scaled to unit length or zero, and which bags hold which."""
 
     columns: Floats  # (width, equations)
-    tolerances: Floats
+    labels: Floats
+    lengths: Floats  # What each equation was divided by.
     member_offsets: Ints
     members: Ints  # Each bag's equations.
     holder_offsets: Ints
     holders: Ints  # Each equation's bags.
+
+
+class Leeway(NamedTuple):
+    distance: float  # An equation this near the span of the chosen ones depends on them.
+    residual: float  # The largest that counts as a fit, for labels of unit spread.
+    spare_bags: int  # How many may go unfitted.
 
 
 class Span(NamedTuple):
@@ -50,9 +53,10 @@ class Span(NamedTuple):
 
 
 class Tree(NamedTuple):
-    """The path to the current node. All but the last three arrays have an entry for each level."""
+    """The path to the current node. All but the last four fields have an entry for each level."""
 
     ranks: Ints
+    spare_bags: Ints
     branches: Ints  # The equation that the next level chose, and that this level bans on return.
     states: NDArray[np.int8]
     outside: Floats  # Each live equation's squared distance from the span.
@@ -61,6 +65,7 @@ class Tree(NamedTuple):
     rivals: Ints  # The equation that each one last clashed with.
     scratch: Floats  # One number for each equation.
     cursor: Ints
+    leeway: Leeway
 
 
 class Log(NamedTuple):
@@ -137,8 +142,8 @@ def _choose(system: System, span: Span, tree: Tree, level: int, equation: int) -
         if slopes[other] != 0.0 and states[other] == LIVE:
             outside[other] -= slopes[other] * slopes[other]
             residuals[other] -= step * slopes[other]
-            if outside[other] <= DEPENDENT:
-                fits = abs(residuals[other]) <= system.tolerances[other]
+            if outside[other] <= tree.leeway.distance * tree.leeway.distance:
+                fits = abs(residuals[other]) * system.lengths[other] <= tree.leeway.residual
                 _retire(system, tree, level, other, IMPLIED if fits else CONTRADICTED)
                 if not fits:
                     tree.rivals[other], tree.rivals[equation] = equation, other
@@ -208,7 +213,7 @@ def _best_branch(system: System, tree: Tree, level: int, fewest: int) -> int:
 
 @inner
 def _descend(tree: Tree, level: int) -> None:
-    tree.ranks[level + 1] = tree.ranks[level]
+    tree.ranks[level + 1], tree.spare_bags[level + 1] = tree.ranks[level], tree.spare_bags[level]
     for equation in range(tree.states.shape[1]):
         tree.states[level + 1, equation] = tree.states[level, equation]
         tree.outside[level + 1, equation] = tree.outside[level, equation]
@@ -219,7 +224,7 @@ def _descend(tree: Tree, level: int) -> None:
 
 @kernel
 def explore(system: System, span: Span, tree: Tree, log: Log, fitted: Flags, budget: int) -> int:
-    """Go on for about `budget` operations. With FOUND, `fitted` marks equations of one model that cover the bags."""
+    """Go on for about `budget` operations. With FOUND, `fitted` marks the equations that one model meets."""
     level, outcome = tree.cursor[LEVEL], PAUSED
     while level >= 0 and budget > 0 and outcome == PAUSED:
         counts, states = tree.counts[level], tree.states[level]
@@ -233,6 +238,10 @@ def explore(system: System, span: Span, tree: Tree, log: Log, fitted: Flags, bud
             for other in range(len(states)):
                 fitted[other] = states[other] == CHOSEN or states[other] == IMPLIED
             tree.cursor[LOG_END], outcome = -1, FOUND
+        elif fewest == 0 and tree.spare_bags[level] > 0:
+            tree.spare_bags[level] -= 1
+            counts[bag] = FITTED
+            continue
         elif fewest <= 1:
             for place in range(system.member_offsets[bag], system.member_offsets[bag + 1]):
                 member = system.members[place]
