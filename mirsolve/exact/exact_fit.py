@@ -6,6 +6,7 @@ formulations/exact-fit-search.md explains the search and its bound.
 import math
 from collections.abc import Generator, Iterator
 from fractions import Fraction
+from itertools import islice
 
 import numpy as np
 
@@ -23,10 +24,13 @@ MOST_ENTRIES = 10_000_000
 LOG_ENTRIES = 2**20
 WORK_PER_CALL = 4_000_000
 # The loose tree sees through data that were saved with few digits. The strict one tells nearly equal rows apart.
-LOOSE = Leeway(distance=1e-3, residual=1e-2, spare_bags=0)
-STRICT = Leeway(distance=1e-7, residual=EXACT_FIT, spare_bags=0)
+LOOSE = Leeway(distance=3e-3, residual=3e-2, spare_bags=0)
+STRICT = Leeway(distance=3e-7, residual=EXACT_FIT, spare_bags=0)
 # A fit may be inexact, or break the coefficient bound or injectivity, which the search ignores. A tree gets this many.
 MOST_FITS = 64
+# Near fits only improve the incumbent, so their search is cut short.
+MOST_SPARE_BAGS = 3
+NEAR_FIT_CALLS = 500
 FEW_VALUES = 8
 SPARSE_SHARE = 0.25
 SAMPLED_ROWS = 512
@@ -81,9 +85,17 @@ def _search(run: Run) -> Iterator[bool]:
         entries = yield from _traverse(run, system, row_equations, leeway)
         bound = yield from _least_conflict(run.design, first_rows, entries)
         run.raise_bound(bound)
+        # A smaller bound leaves room for a fit that counts as exact.
         if bound > len(run.bags.labels) * EXACT_FIT**run.options.power:
-            yield from _traverse(run, system, row_equations, leeway._replace(spare_bags=1))
+            yield from islice(_near_fits(run, system, row_equations, leeway), NEAR_FIT_CALLS)
             return
+
+
+def _near_fits(run: Run, system: System, row_equations: Ints, leeway: Leeway) -> Iterator[bool]:
+    """Offer models that miss a few bags, while the incumbent loses more than as many conflicts might."""
+    for spare_bags in range(1, MOST_SPARE_BAGS + 1):
+        if run.incumbent.loss > spare_bags * run.bound:
+            yield from _traverse(run, system, row_equations, leeway._replace(spare_bags=spare_bags))
 
 
 def _traverse(run: Run, system: System, row_equations: Ints, leeway: Leeway) -> Generator[bool, None, Ints]:
@@ -168,6 +180,7 @@ def _root(system: System, leeway: Leeway) -> tuple[Span, Tree]:
         outside=np.zeros((levels, count)),
         residuals=np.zeros((levels, count)),
         counts=np.zeros((levels, len(system.member_offsets) - 1), np.int32),
+        weights=np.ones(len(system.member_offsets) - 1),
         rivals=np.arange(count),
         scratch=np.zeros(count),
         cursor=np.zeros(2, np.int64),

@@ -53,7 +53,7 @@ class Span(NamedTuple):
 
 
 class Tree(NamedTuple):
-    """The path to the current node. All but the last four fields have an entry for each level."""
+    """The path to the current node. All but the last five fields have an entry for each level."""
 
     ranks: Ints
     spare_bags: Ints
@@ -62,6 +62,7 @@ class Tree(NamedTuple):
     outside: Floats  # Each live equation's squared distance from the span.
     residuals: Floats
     counts: NDArray[np.int32]  # Each bag's live equations, plus FITTED.
+    weights: Floats  # One more than each bag's dead ends.
     rivals: Ints  # The equation that each one last clashed with.
     scratch: Floats  # One number for each equation.
     cursor: Ints
@@ -191,6 +192,7 @@ def _best_branch(system: System, tree: Tree, level: int, fewest: int) -> int:
     """A live equation that many nearly decided bags hold, as they do its rival, and that lies near the span.
 
     The first makes both branches propagate. The second keeps to related equations, which conflict soonest.
+    Bags count by their weights, which draws the search to where it keeps failing.
     """
     states, counts, demand = tree.states[level], tree.counts[level], tree.scratch
     for equation in range(len(states)):
@@ -199,7 +201,7 @@ def _best_branch(system: System, tree: Tree, level: int, fewest: int) -> int:
             for place in range(system.holder_offsets[equation], system.holder_offsets[equation + 1]):
                 excess = counts[system.holders[place]] - fewest
                 if excess < FITTED // 2:
-                    total += 1.0 / (1 << 2 * min(excess, 20))
+                    total += tree.weights[system.holders[place]] / (1 << 2 * min(excess, 20))
         demand[equation] = total
     best, best_score = -1, -1.0
     for equation in range(len(states)):
@@ -255,6 +257,7 @@ def explore(system: System, span: Span, tree: Tree, log: Log, fitted: Flags, bud
             level += 1
             budget -= 4 * len(system.holders)
         if equation < 0:
+            tree.weights[bag] += 1.0
             level -= 1
             if level >= 0:
                 _retire(system, tree, level, tree.branches[level], np.int64(BANNED))
