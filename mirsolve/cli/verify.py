@@ -22,16 +22,25 @@ def verify_command(file: str, result_file: str, reading: dict[str, Any], as_json
     """
     from mirsolve.files import read
     from mirsolve.result import Result
+    from mirsolve.targets.reading import read_target
+    from mirsolve.targets.result import TargetResult, is_target_result
+    from mirsolve.targets.verification import verify_target
     from mirsolve.verification import verify
 
-    result = Result.load(result_file)
-    faults = verify(read(file, **(reading or result.read_options)), result)
+    result = (TargetResult if is_target_result(result_file) else Result).load(result_file)
+    reading = reading or dict(result.read_options)
+    if isinstance(result, TargetResult):
+        faults = verify_target(read_target(file, **reading), result)
+    else:
+        faults = verify(read(file, **reading), result)
     if as_json:
         click.echo(json.dumps({"verified": not faults, "faults": faults}))
     elif faults:
         click.echo("\n".join(["Verification failed.", *faults]))
     elif result.objective is None:
         click.echo("Verified: no injective assignment exists.")
+    elif isinstance(result, TargetResult) and result.consistent:
+        click.echo(f"Verified: the point reproduces every label within {result.tolerance:.3g}.")
     else:
         click.echo(f"Verified: the assignment is valid, and its objective is {result.objective:.8g}.")
     sys.exit(1 if faults else 0)

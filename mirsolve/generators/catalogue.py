@@ -62,6 +62,13 @@ _SAMPLED_BAGS = Parameter("bags", "whole", "Sample this many bags, instead of li
 _RESCALE = Parameter(
     "rescale", "real", "Make bags disjoint: shrink each by a random share below half of this.", 0.0, low=0, high=1
 )
+_FORMULA = (
+    Parameter("cnf", "file", "Reduce this DIMACS file, instead of a random formula."),
+    Parameter("variables", "whole", "Variables of a random formula.  [default: 20]", low=3),
+    Parameter("clauses", "whole", "Clauses of a random formula.  [default: 4.26 a variable]"),
+    Parameter("satisfiable", "flag", "Plant a satisfying assignment.", False),
+    _SEED,
+)
 
 FAMILIES = {
     "planted": Family(
@@ -133,11 +140,30 @@ FAMILIES = {
     "3sat": Family(
         "sat",
         "A CNF formula, random or from a file. Zero loss means satisfiable.",
+        _FORMULA,
+    ),
+    "target": Family(
+        "target",
+        "Gaussian instances, labelled by the distance to a planted target point.",
         (
-            Parameter("cnf", "file", "Reduce this DIMACS file, instead of a random formula."),
-            Parameter("variables", "whole", "Variables of a random formula.  [default: 20]", low=3),
-            Parameter("clauses", "whole", "Clauses of a random formula.  [default: 4.26 a variable]"),
-            Parameter("satisfiable", "flag", "Plant a satisfying assignment.", False),
+            Parameter("bags", "whole", "Number of bags.", 50),
+            Parameter("size", "whole", "Instances in a bag.", 5),
+            Parameter("features", "whole", "Number of features.", 3),
+            Parameter("noise", "real", "The labels' standard error.", 0.0, low=0, high=1000),
+            Parameter("link", "text", "From distance to label: distance, exponential or lennard-jones.", "distance"),
+            Parameter("link_scale", "real", "The link's unit of distance.", 1.0, low=1e-6, high=1e6),
+            _SEED,
+        ),
+    ),
+    "target-3sat": Family("target_sat", "A CNF formula for `target`. Consistent means satisfiable.", _FORMULA),
+    "target-dnf": Family(
+        "target_dnf",
+        "Examples of a DNF formula for `target`. A consistent point is a formula that labels them.",
+        (
+            Parameter("variables", "whole", "Number of variables.", 6, low=3),
+            Parameter("terms", "whole", "Terms of the formula.", 2),
+            Parameter("literals", "whole", "Literals in a term.", 2),
+            Parameter("examples", "whole", "Number of labelled examples.", 30),
             _SEED,
         ),
     ),

@@ -1,0 +1,131 @@
+"""Proofs by branch-and-bound on the point. The cost is linear in the instances and exponential in the dimension."""
+
+import math
+import time
+
+import numpy as np
+
+from mirsolve.arrays import Floats
+from mirsolve.clock import Clock, in_threads
+from mirsolve.exact.frontier import Frontier
+from mirsolve.kernels.spheres import Spheres, dive
+from mirsolve.run import StopReason
+from mirsolve.targets.frame import Frame
+from mirsolve.targets.model import evaluate
+from mirsolve.targets.run import TargetRun
+from mirsolve.targets.search import search
+
+# Every error is taken to be uncertain by this share of the numbers that it is computed from.
+ROUNDING = 1e-14
+OPERATIONS_A_CALL = 4e6
+MOST_DOUBLINGS = 40
+SPLITS_AN_AXIS = 100
+
+
+def branch_and_bound(run: TargetRun) -> None:
+    search(run, patience=4)
+    prove(run, Frame.of(run.problem.features))
+
+
+def prove(run: TargetRun, frame: Frame) -> None:
+    """Decide consistency, which is the easier, and then close the gap."""
+    decide(run, frame, run.clock.part(run.clock.remaining / 2))
+    if not run.proved and not run.clock.stopped:
+        BoxSearch(run, frame, run.clock, minimax=False).finish()
+    decide(run, frame, run.clock)
+    run.reason = StopReason.PRECISION
+
+
+def decide(run: TargetRun, frame: Frame, clock: Clock) -> None:
+    if not run.decided and not clock.stopped:
+        BoxSearch(run, frame, clock, minimax=True).finish()
+
+
+class BoxSearch:
+    """With `minimax`, finds a consistent point or proves that there is none. Otherwise it proves the least loss."""
+
+    def __init__(self, run: TargetRun, frame: Frame, clock: Clock, minimax: bool) -> None:
+        self._run, self._frame, self._clock, self._minimax = run, frame, clock, minimax
+        problem, link = run.problem, run.link
+        low, high = frame.features.min(axis=0), frame.features.max(axis=0)
+        extent = float(np.linalg.norm(high - low))
+        margin, outside = self._margin(extent / 4 or link.scale)
+        reach = extent + margin
+        self._rounding = ROUNDING * np.abs(problem.labels).max() + link.steepest * (ROUNDING * reach + frame.drift)
+        low, high = low - margin, high + margin
+        if frame.axes is not None:
+            low[-1] = 0.0
+        self._spheres = Spheres(
+            frame.features, problem.offsets, problem.labels, link.kind, link.scale, minimax, ROUNDING * reach
+        )
+        self._frontier: Frontier[Floats] = Frontier()
+        self._frontier.add(0.0, np.concatenate([(high + low) / 2, (high - low) / 2, [0.0]]))
+        # For each thread, the least bound of what it will never search.
+        self._unsearched = [outside] * run.options.thread_count
+
+    def finish(self) -> None:
+        # Threads would only slow down the many searches that end within moments.
+        self._work(0, until=self._clock.part(0.02))
+        if not self._ended:
+            in_threads(lambda thread: self._work(thread, self._clock), len(self._unsearched), self._clock)
+        self._report()
+
+    def _margin(self, margin: float) -> tuple[float, float]:
+        """A distance from all instances beyond which nothing is of interest, if there is one, and the bound there."""
+        run = self._run
+        wanted = run.tolerance * (1 + 1e-6) if self._minimax else run.cutoff * run.problem.n_bags
+        nearest = run.link.distances(run.problem.labels).min()
+        margin += nearest if np.isfinite(nearest) else 0.0
+        for _ in range(MOST_DOUBLINGS):
+            margin *= 2
+            errors = run.link.errors_beyond(run.problem.labels, margin)
+            bound = float(errors.max() if self._minimax else errors @ errors)
+            if bound > wanted or (run.link.name != "distance" and margin > 1e3 * run.link.scale):
+                break
+        return margin, bound
+
+    @property
+    def _cutoff(self) -> float:
+        run = self._run
+        return run.tolerance + 2 * self._rounding if self._minimax else run.cutoff * run.problem.n_bags
+
+    @property
+    def _ended(self) -> bool:
+        return self._frontier.bound == math.inf or (self._run.decided if self._minimax else self._run.cutoff <= 0)
+
+    def _report(self) -> None:
+        # The order matters: a box leaves the frontier only after its bound has been recorded as unsearched.
+        run, bound = self._run, min(self._frontier.bound, *self._unsearched, self._cutoff)
+        if not self._minimax:
+            run.raise_bound(max(math.sqrt(max(bound, 0.0) / run.problem.n_bags) - self._rounding, 0.0) ** 2)
+        elif bound > run.tolerance + self._rounding:
+            run.refuted = True
+
+    def _work(self, thread: int, until: Clock) -> None:
+        run, frontier, width = self._run, self._frontier, self._frame.width
+        stack, found = np.empty((SPLITS_AN_AXIS * width, 2 * width + 1)), np.empty(width)
+        budget = int(OPERATIONS_A_CALL / self._frame.features.size) + 1
+        depth = 0
+        while not until.stopped and not self._ended:
+            if not depth:
+                if (box := frontier.take(thread)) is None:
+                    time.sleep(1e-3)
+                    continue
+                stack[0], depth = box, 1
+            record = run.tolerance if self._minimax else run.incumbent.loss * (1 - 1e-9) * run.problem.n_bags
+            depth, unresolved, beaten = dive(self._spheres, stack, depth, self._cutoff, record, budget, found)
+            self._unsearched[thread] = min(self._unsearched[thread], unresolved)
+            if beaten:
+                point = self._frame.restore(found)
+                run.offer(evaluate(run.problem, run.link, point))
+                run.polish(point)
+            # Past the frontier's size, the search goes on depth-first.
+            if frontier.has_room:
+                for box in stack[:depth].copy():
+                    frontier.add(box[-1], box)
+                depth = 0
+            frontier.hold(thread, stack[:depth, -1].min(initial=math.inf))
+            self._report()
+        for box in stack[:depth].copy():
+            frontier.add(box[-1], box)
+        frontier.hold(thread, math.inf)

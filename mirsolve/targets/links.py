@@ -1,0 +1,66 @@
+"""How a bag's label follows from its distance to the target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from mirsolve.arrays import LARGEST_VALUE, Floats
+from mirsolve.errors import InputError
+from mirsolve.kernels.links import DISTANCE, EXPONENTIAL, link_terms
+from mirsolve.targets.methods import LINKS, STATED_LINKS
+
+
+@dataclass(frozen=True)
+class Link:
+    """A stated link is a function of distance / `scale`. A monotone one joins its `knots`, and is level beyond them."""
+
+    name: str = "distance"
+    scale: float = 1.0
+    knots: tuple[tuple[float, float], ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.name not in LINKS:
+            raise InputError(f"Unknown link {self.name!r}. Choose from: {', '.join(LINKS)}.")
+        if not (isinstance(self.scale, int | float | np.number) and 1 / LARGEST_VALUE <= self.scale <= LARGEST_VALUE):
+            raise InputError(f"link_scale (--link-scale) is {self.scale!r}. It must be a positive number, or learn.")
+        object.__setattr__(self, "scale", float(self.scale))
+
+    @property
+    def kind(self) -> int:
+        return STATED_LINKS.index(self.name)
+
+    @property
+    def steepest(self) -> float:
+        """A bound on the size of a stated link's slope."""
+        return 3.0 / self.scale
+
+    def __call__(self, distances: Floats) -> Floats:
+        if self.name in STATED_LINKS:
+            return link_terms(self.kind, self.scale, distances)[0]
+        if not self.knots:
+            raise InputError("The monotone link has no knots. Use a result written by `mirsolve target`.")
+        return np.interp(distances, *np.transpose(self.knots))
+
+    def slopes(self, distances: Floats) -> Floats:
+        return link_terms(self.kind, self.scale, distances)[1]
+
+    def distances(self, labels: Floats) -> Floats:
+        """The distances at which a stated link comes nearest to these labels; infinite where it only tends to them."""
+        if self.kind == DISTANCE:
+            return self.scale * np.maximum(labels, 0.0)
+        labels = labels.clip(0.0, 1.0)
+        with np.errstate(divide="ignore"):
+            if self.kind == EXPONENTIAL:
+                return self.scale * -np.log(labels)
+            return self.scale * ((labels / (1 + np.sqrt(1 - labels))) ** (-1 / 6) - 1)
+
+    def shells(self, labels: Floats, tolerance: float) -> tuple[Floats, Floats]:
+        """The least and the greatest distance that can give each label, within the tolerance."""
+        ends = self.distances(labels - tolerance), self.distances(labels + tolerance)
+        return np.minimum(*ends), np.maximum(*ends)
+
+    def errors_beyond(self, labels: Floats, distance: float) -> Floats:
+        """Each label's least error at this distance or farther."""
+        here = float(self(np.array(distance)))
+        low, high = (here, np.inf) if self.kind == DISTANCE else (0.0, here)
+        return np.abs(labels - labels.clip(low, high))

@@ -1,0 +1,51 @@
+"""Distances from a point to the instances, and what they predict."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mirsolve.arrays import Floats, Ints, cheapest_rows, rows_of_bags
+from mirsolve.problem import Problem
+from mirsolve.targets.links import Link
+
+# Differences are taken in blocks of this many numbers, which stay in the cache.
+BLOCK = 2**16
+
+
+class Fit(NamedTuple):
+    """A point, with each bag's nearest row, its distance and its residual."""
+
+    point: Floats
+    primaries: Ints
+    distances: Floats
+    residuals: Floats
+
+    @property
+    def loss(self) -> float:
+        return float(self.residuals @ self.residuals) / len(self.residuals)
+
+    @property
+    def largest_error(self) -> float:
+        return float(np.abs(self.residuals).max())
+
+
+def squared_distances(features: Floats, point: Floats, weights: Floats | None = None) -> Floats:
+    """The sum over features of weight x difference^2, for each row."""
+    squares, step = np.empty(len(features)), BLOCK // len(point) + 1
+    weights = np.ones(len(point)) if weights is None else weights
+    for start in range(0, len(features), step):
+        differences = features[start : start + step] - point
+        np.matmul(np.square(differences, out=differences), weights, out=squares[start : start + step])
+    return squares
+
+
+def evaluate(problem: Problem, link: Link, point: Floats, weights: Floats | None = None) -> Fit:
+    squares = squared_distances(problem.features, point, weights)
+    primaries = cheapest_rows(squares, problem.offsets)
+    distances = np.sqrt(squares[primaries])
+    return Fit(point, primaries, distances, problem.labels - link(distances))
+
+
+def some_bags(problem: Problem, bags: Ints) -> Problem:
+    rows, offsets = rows_of_bags(bags, problem.offsets)
+    return Problem(problem.features[rows], offsets, problem.labels[bags], problem.feature_names, problem.bag_ids[bags])

@@ -1,0 +1,101 @@
+"""The outcome of `target`, and its saved form."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, cast
+
+import numpy as np
+
+from mirsolve.arrays import Floats
+from mirsolve.errors import InputError
+from mirsolve.problem import Problem
+from mirsolve.result import Result
+from mirsolve.targets.links import Link
+from mirsolve.targets.model import squared_distances
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LINEAR_FIELDS = ("fit_intercept", "coef_bound", "crowded_bags", "intercept", "coefficients")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class TargetResult(Result):
+    """The fields are those of the JSON form; docs/target.md describes each."""
+
+    loss: str = "l2"
+    injective: bool = False
+    fit_intercept: bool = False
+    coef_bound: float | None = None
+    kind: Literal["target"] = "target"
+    consistent: bool | None
+    tolerance: float
+    largest_error: float
+    point: dict[str, float]
+    link: str = "distance"
+    link_scale: float = 1.0
+    link_knots: list[tuple[float, float]] = field(default_factory=list)
+    weights: dict[str, float] | None = None
+
+    def predict(self, rows: Any) -> Floats:
+        """A label for each bag of a Problem, whose features are matched by name, or of a list of arrays."""
+        if not isinstance(rows, Problem):
+            rows = Problem.from_bags(rows, np.zeros(len(rows)), feature_names=list(self.point))
+        return self.labels_at(np.minimum.reduceat(self.distances(rows), rows.offsets[:-1]))
+
+    def distances(self, problem: Problem) -> Floats:
+        """The distance of each row from the point."""
+        from mirsolve.tables import feature_matrix
+
+        features, names = problem.features, tuple(self.point)
+        if problem.feature_names != names:
+            features = feature_matrix(_decoded(problem), names, self.levels)
+        return self.distances_of(features)
+
+    def distances_of(self, features: Floats) -> Floats:
+        """The same for a matrix with the features in the order of `point`."""
+        if self.weights is not None and set(self.weights) != set(self.point):
+            raise InputError("The result's weights and point differ in their features. Run `mirsolve target` again.")
+        weights = None if self.weights is None else np.array([self.weights[name] for name in self.point])
+        return np.sqrt(squared_distances(features, np.array(list(self.point.values())), weights))
+
+    def labels_at(self, distances: Floats) -> Floats:
+        return Link(self.link, self.link_scale, tuple(self.link_knots))(distances)
+
+    def to_frame(self) -> pd.DataFrame:
+        return super().to_frame().assign(distance=[entry.get("distance") for entry in self.assignment])
+
+    def to_dict(self) -> dict[str, Any]:
+        saved = {name: value for name, value in super().to_dict().items() if name not in _LINEAR_FIELDS}
+        lists = {name: saved.pop(name) for name in ("trace", "assignment")}
+        return {"kind": self.kind} | saved | lists
+
+    @classmethod
+    def load(cls, path: str | Path) -> TargetResult:
+        return cast(TargetResult, super().load(path))
+
+    def __repr__(self) -> str:
+        return f"Target{super().__repr__()[:-1]}, consistent={self.consistent})"
+
+
+def is_target_result(path: str | Path) -> bool:
+    """Whether a file was written by `target`. What is wrong with any other file is left to its own loader to say."""
+    try:
+        return json.loads(Path(path).read_bytes())["kind"] == "target"
+    except (OSError, ValueError, LookupError, TypeError, RecursionError):
+        return False
+
+
+def _decoded(problem: Problem) -> pd.DataFrame:
+    """The features, with each one-hot group as its column of words, since another table may have other levels."""
+    import pandas as pd
+
+    table = pd.DataFrame(problem.features, columns=list(problem.feature_names))
+    for column, levels in problem.levels.items():
+        names = [f"{column}={level}" for level in levels]
+        table[column] = np.array(levels, dtype=object)[table[names].to_numpy().argmax(axis=1)]
+        table = table.drop(columns=names)
+    return table

@@ -1,0 +1,83 @@
+"""Multi-start descent, in any dimension. It can find a consistent point, and proves nothing."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from mirsolve.arrays import Floats
+from mirsolve.clock import Clock
+from mirsolve.problem import Problem
+from mirsolve.targets.descent import damped_step, descend
+from mirsolve.targets.links import Link
+from mirsolve.targets.model import evaluate, some_bags, squared_distances
+from mirsolve.targets.run import TargetRun
+
+PATIENCE = 200
+# Starts descend on a sample of the bags: this many, and more for each feature.
+SAMPLE, SAMPLE_A_FEATURE = 500, 30
+ROUGH = 1e-3
+
+
+def search(run: TargetRun, patience: int = PATIENCE, clock: Clock | None = None) -> None:
+    """Stop at a consistent point, or once `patience` starts in a row have brought no gain."""
+    problem, rng, clock = run.problem, run.rng, clock or run.clock
+    _try_exact_hits(run)
+    if problem.n_bags > 2 * (count := SAMPLE + SAMPLE_A_FEATURE * problem.n_features):
+        problem = some_bags(problem, rng.choice(problem.n_bags, count, replace=False))
+    radial = in_distances(problem, run.link)
+    spread = problem.features.std(axis=0)
+    spread += 1e-2 * (spread.max() + radial.labels.mean())
+    record, idle, number = np.inf, 0, 0
+    while idle < patience and run.witness is None and not clock.stopped:
+        if number == 0:
+            point = _trilaterate(radial) + 1e-3 * spread * rng.standard_normal(len(spread))
+        elif number % 2:
+            point = _on_a_sphere(radial, spread, rng)
+        else:
+            point = run.incumbent.point + 10 ** rng.uniform(-1.5, 0.3) * spread * rng.standard_normal(len(spread))
+        # An affinity is flat far from the target, where distances still show the way.
+        if run.link.name != "distance" and number % 4 < 2:
+            point = descend(radial, Link(), point, clock, stall=ROUGH).point
+        fit = descend(problem, run.link, point, clock, stall=ROUGH)
+        number, idle = number + 1, idle + 1
+        if fit.loss < record * (1 + ROUGH):
+            before = run.incumbent.loss
+            run.polish(fit.point)
+            idle *= run.incumbent.loss > before * (1 - ROUGH)
+            record = min(record, evaluate(problem, run.link, run.incumbent.point).loss)
+
+
+def in_distances(problem: Problem, link: Link) -> Problem:
+    """The problem with each label turned into a finite distance."""
+    distances = link.distances(problem.labels)
+    finite = np.isfinite(distances)
+    farthest = distances[finite].max() if finite.any() else 40 * link.scale
+    return replace(problem, labels=np.where(finite, distances, farthest).clip(max=1e100))
+
+
+def _try_exact_hits(run: TargetRun) -> None:
+    """A label that means distance 0 puts the target on an instance, where the distance has no gradient."""
+    problem = run.problem
+    for bag in np.flatnonzero(run.link.distances(problem.labels) == 0)[:1]:
+        for point in problem.features[problem.offsets[bag] : problem.offsets[bag + 1]][:PATIENCE]:
+            if not run.clock.stopped:
+                run.offer(evaluate(problem, run.link, point))
+
+
+def _trilaterate(problem: Problem) -> Floats:
+    """Fit the bags' mean squared distances, which are linear in the point up to a shared constant."""
+    centre, starts = problem.features.mean(axis=0), problem.offsets[:-1]
+    means = np.add.reduceat(problem.features, starts) / problem.sizes[:, None]
+    means -= means.mean(axis=0)
+    excess = np.add.reduceat(squared_distances(problem.features, centre), starts) / problem.sizes - problem.labels**2
+    size = np.linalg.norm(means) or 1.0
+    return centre + damped_step(means / size, (excess - excess.mean()) / 2, 1e-9 / len(centre)) / size
+
+
+def _on_a_sphere(problem: Problem, spread: Floats, rng: np.random.Generator) -> Floats:
+    """A random point at its bag's distance from a random instance. Nearer bags are likelier."""
+    bags = rng.integers(problem.n_bags, size=3)
+    bag = bags[problem.labels[bags].argmin()]
+    direction = spread * rng.standard_normal(len(spread))
+    row = rng.integers(problem.offsets[bag], problem.offsets[bag + 1])
+    return problem.features[row] + problem.labels[bag] * direction / (np.linalg.norm(direction) or 1.0)
