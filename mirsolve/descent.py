@@ -10,11 +10,13 @@ from mirsolve.arrays import Floats, Ints
 from mirsolve.assignment import match
 from mirsolve.clock import Clock
 from mirsolve.kernels.bags import Bags, price_rows
-from mirsolve.kernels.deviations import fit_deviations
 from mirsolve.kernels.squares import fit_squares
+from mirsolve.large_fits import approach_fit, fit_many_deviations, fit_normal_equations, undecided_rows
 
 # Beyond this, whitened weights fit the rounding errors of the data.
 LARGEST_WEIGHT = 1e10
+# Sizes of fits, in bags x width^2: where BLAS overtakes the kernel, and where an exact fit nears half a second.
+SMALL_FIT, LARGEST_FIT = 2e5, 1e9
 
 
 class Solution(NamedTuple):
@@ -38,15 +40,27 @@ def evaluate(bags: Bags, weights: Floats) -> Solution:
 def refit(bags: Bags, primaries: Ints, start: Floats | None = None) -> Floats:
     """The best weights for these primaries, within the limits. Undetermined weights stay at `start`, or at 0."""
     weights = np.zeros(bags.width) if start is None else start.copy()
-    (fit_squares if bags.power == 2 else fit_deviations)(bags, primaries, weights)
+    if bags.power == 1:
+        fit_many_deviations(bags, primaries, weights)
+    elif len(primaries) * bags.width**2 < SMALL_FIT or not fit_normal_equations(bags, primaries, weights):
+        fit_squares(bags, primaries, weights)
     return weights
+
+
+def timely_refit(bags: Bags, primaries: Ints, start: Floats) -> Floats:
+    """`refit`, or a step towards it where that would keep the clock waiting, as with hundreds of features."""
+    count, width = len(primaries), bags.width
+    work = count * width**2 if bags.power == 2 else 20 * (undecided_rows(count, width) + 3 * width) * width**2
+    # An active-set method refactors at each limit that it meets.
+    work += width**4 * (bags.bounded and bags.power == 2)
+    return refit(bags, primaries, start) if work < LARGEST_FIT else approach_fit(bags, primaries, start)
 
 
 def descent_steps(bags: Bags, solution: Solution, clock: Clock) -> Iterator[Solution]:
     """The solution, then each better one that alternately refitting and assigning gives, until the clock stops."""
     yield solution
     while not clock.stopped:
-        step = evaluate(bags, refit(bags, solution.primaries, solution.weights))
+        step = evaluate(bags, timely_refit(bags, solution.primaries, solution.weights))
         if not step.loss < solution.loss:
             return
         yield step

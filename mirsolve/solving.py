@@ -12,7 +12,7 @@ from mirsolve.assignment import CrowdedBagsError, assign
 from mirsolve.clock import Clock
 from mirsolve.conclusion import conclude, conclude_infeasible
 from mirsolve.errors import InputError
-from mirsolve.heuristics.polish import polish_incumbent
+from mirsolve.heuristics.search import polish_incumbent
 from mirsolve.methods import load_method
 from mirsolve.options import Options
 from mirsolve.presolve import presolve

@@ -29,19 +29,21 @@ def _tables() -> Floats:
     return np.stack([random.gumbel(size=TABLE), np.concatenate([normals, -normals])])
 
 
+def sweep_work(bags: Bags) -> float:
+    count, rows, width = len(bags.labels), len(bags.features), bags.width
+    matching = rows * (5 + rows / (bags.instances.max() + 1)) if bags.injective else 0.0
+    return 1e-9 * (200 + rows * (3 + width / 8) + count * (8 + width * (1 + width / 80)) + width**3 / 40 + matching)
+
+
 class Chains:
     """Chains on one set of bags. If these are injective, an assignment must exist."""
 
     def __init__(self, bags: Bags, random: np.random.Generator) -> None:
         self.bags = bags
         self._random = random
-        count, rows, width = len(bags.labels), len(bags.features), bags.width
         # The typical size of a label. Residuals are measured against it.
         self._spread = float(np.mean(np.abs(bags.labels) ** bags.power)) ** (1 / bags.power) or 1.0
-        matching = rows * (5 + rows / (bags.instances.max() + 1)) if bags.injective else 0.0
-        self.sweep_work = 1e-9 * (
-            200 + rows * (3 + width / 8) + count * (8 + width * (1 + width / 80)) + width**3 / 40 + matching
-        )
+        self.sweep_work = sweep_work(bags)
 
     def melted(self, count: int, sweeps: int) -> Batch:
         """Chains that start hot enough to forget their start, and cool into whichever basin is widest."""
@@ -55,6 +57,11 @@ class Chains:
         models = self._random.normal(size=(count, self.bags.width)) * sizes[:, None]
         hot = self._spread * self._log_uniform(0.05, 0.6, count)
         return self._batch(models, hot, 0.3 * hot, sweeps, self._log_uniform(0.001, 0.3, count))
+
+    def cooled(self, models: Floats, sweeps: int) -> Batch:
+        """Chains that settle models of the relaxation, under the real loss and constraints."""
+        hot = self._spread * self._log_uniform(0.04, 0.15, len(models))
+        return self._batch(models, hot, 0.3 * hot, sweeps, self._log_uniform(0.1, 1.0, len(models)))
 
     def reheated(self, solution: Solution, count: int, sweeps: int) -> Batch:
         """Chains that shake a solution, some gently and some hard."""

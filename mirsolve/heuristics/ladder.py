@@ -1,49 +1,59 @@
 """Ever larger samples of the bags. Basins are found on a small one, and only the promising ones climb."""
 
-from collections.abc import Iterator
+import threading
+from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from mirsolve.arrays import Floats
-from mirsolve.descent import descent_steps, evaluate
-from mirsolve.heuristics.chains import Chains
+from mirsolve.heuristics.chains import sweep_work
+from mirsolve.heuristics.relaxation import Relaxation
+from mirsolve.kernels.bags import Bags
 from mirsolve.run import Run
 
 GROWTH = 8
 FEWEST_BAGS = 150
-# The work of a step of exact descent, in sweeps of a chain, by power; and of the Python around it, in seconds.
+# The work of a step of local search, in sweeps of a chain, by power; and of the Python around it, in seconds.
 STEP_SWEEPS = {2: 2.0, 1: 6.0}
 STEP_OVERHEAD = 2e-5
+# A sweep cannot be interrupted, so chains are left out where it is more work than this.
+LONGEST_SWEEP = 0.05
+# Swaps and shakes cost as much as the whole problem, and beyond this many entries their gains are negligible.
+MOST_REFINED = 4e6
 
 
-class Ladder:
-    """`rungs` holds the chains of each sample, smallest first. The last rung is the whole problem."""
+class Rung:
+    """One sample of the bags, or all of them. Threads share it."""
 
-    def __init__(self, run: Run, random: np.random.Generator) -> None:
-        self._run = run
-        bags, count = run.bags, len(run.bags.labels)
-        # Several times the bags from which a planted model can be told from chance.
-        size = max(FEWEST_BAGS, int(bags.width * (10 + 3 * len(bags.features) / count)))
-        self.rungs = []
-        while 3 * size < count:
-            self.rungs.append(Chains(bags.select(np.sort(random.choice(count, size, replace=False)))[0], random))
-            size *= GROWTH
-        self.rungs.append(Chains(bags, random))
+    def __init__(self, bags: Bags) -> None:
+        self.bags = bags
+        self.sweep_work = sweep_work(bags)
+        self.step_work = STEP_OVERHEAD + STEP_SWEEPS[bags.power] * self.sweep_work
+        self.takes_chains = self.sweep_work < LONGEST_SWEEP
+        self.is_small = self.takes_chains and bags.features.size < MOST_REFINED
 
-    def climb(self, weights: Floats, start: int) -> Iterator[float]:
-        """Descend on each rung from `start` up, while the model beats the incumbent there. Yields the work done."""
-        run = self._run
-        for rung in self.rungs[start:]:
-            step_work = STEP_OVERHEAD + STEP_SWEEPS[rung.bags.power] * rung.sweep_work
-            whole = rung.bags is run.bags
-            solution = evaluate(rung.bags, weights)
-            yield rung.sweep_work
-            if rung is not self.rungs[start]:
-                rival = run.incumbent if whole else evaluate(rung.bags, run.incumbent.weights)
-                if not solution.loss < rival.loss:
-                    return
-            for step in descent_steps(rung.bags, solution, run.clock):
-                weights = step.weights
-                if whole:
-                    run.offer(step)
-                yield step_work
+    @cached_property
+    def relaxation(self) -> Relaxation:
+        return Relaxation(self.bags)
+
+
+_LADDERS: WeakKeyDictionary[Run, list[Rung]] = WeakKeyDictionary()
+_LOCK = threading.Lock()
+
+
+def ladder_of(run: Run) -> list[Rung]:
+    """The run's rungs, smallest first. The last is the whole problem."""
+    with _LOCK:
+        if run not in _LADDERS:
+            _LADDERS[run] = [*map(Rung, _samples(run.bags, run.options.seed)), Rung(run.bags)]
+        return _LADDERS[run]
+
+
+def _samples(bags: Bags, seed: int) -> list[Bags]:
+    count, samples = len(bags.labels), []
+    # Several times the bags from which a planted model can be told from chance.
+    size = max(FEWEST_BAGS, int(bags.width * (10 + 2 * len(bags.features) / count)))
+    while (3 if not samples else 6) * size < count:
+        samples.append(bags.select(np.sort(np.random.default_rng([seed, size]).choice(count, size, replace=False)))[0])
+        size *= GROWTH
+    return samples

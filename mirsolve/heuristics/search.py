@@ -1,4 +1,4 @@
-"""Method `search`: batches of annealed chains on every thread, until more are unlikely to help."""
+"""Method `search`: starts from afar and shakes of the best solution, until more are unlikely to help."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -6,21 +6,34 @@ from itertools import count
 import numpy as np
 
 from mirsolve.clock import in_threads
-from mirsolve.heuristics.ladder import Ladder
-from mirsolve.heuristics.start import find_start
+from mirsolve.heuristics.climber import Climber
+from mirsolve.heuristics.start import find_start, follow
 from mirsolve.run import Run, StopReason
+
+SWAP_TRIALS, POLISH_TRIALS = 12, 100
+# The work of a batch of chains.
+BATCH_WORK = 0.002
+# The relaxation holds at most about this many predictions, which stay in cache.
+MOST_PREDICTIONS = 2**18
+# Smaller gains, as a share of the loss, do not put off the end.
+NOTABLE_GAIN = 1e-4
+# The best basin is trusted once found this often. Until then the search is many times as patient.
+RETURNS, ATTEMPTS, DOUBT = 6, 30, 12
 
 
 def search(run: Run) -> StopReason:
     find_start(run)
-
-    def work(stream: int) -> None:
-        searcher = Searcher(run, stream)
-        while not (searcher.stalled or run.done):
-            searcher.step(0.01)
-
-    in_threads(work, run.options.thread_count, run.clock)
+    if not run.done:
+        searchers = [Searcher(run, stream) for stream in range(run.options.thread_count)]
+        in_threads(lambda stream: searchers[stream].finish(), len(searchers), run.clock)
     return StopReason.HEURISTIC_FINISHED
+
+
+def polish_incumbent(run: Run) -> None:
+    """Local search from the incumbent: alternation, swaps and exchange chains, with no restart."""
+    if run.incumbent.weights.size and not run.done:
+        climber = Climber(run, np.random.default_rng(run.options.seed), POLISH_TRIALS)
+        follow(run, climber.descend(run.incumbent.weights, -1))
 
 
 class Searcher:
@@ -28,35 +41,70 @@ class Searcher:
 
     def __init__(self, run: Run, stream: int) -> None:
         self._run = run
-        self._random = np.random.default_rng([run.options.seed, stream + 1])
-        self._loss = run.incumbent.loss
-        self._work = self._improved_at = 0.0
-        self._steps = self._rounds()
+        self._climber = climber = Climber(run, np.random.default_rng([run.options.seed, stream + 1]), SWAP_TRIALS)
+        width, whole = run.bags.width, climber.rungs[-1]
+        self._patience = min(0.0005 * width**3, 0.6)
+        self._work = self._gained_at = 0.0
+        self._record = climber.best.loss
+
+        # Each kind of move gets a share of the work. The relaxation is the stronger, the more features there are.
+        self._moves: list[tuple[Iterator[float], float]] = [(self._shakes(), 1.0)] if whole.is_small else []
+        for level, rung in enumerate(climber.rungs):
+            if level == 0 or rung.is_small:
+                self._moves.append((self._relaxations(level), min(width / 8, 2.0) ** 2 / 3**level))
+            if rung.is_small or (level == 0 and rung.takes_chains):
+                self._moves.append((self._annealings(level), 1 / 3**level))
+        self._turns = [0.0] * len(self._moves)
 
     @property
     def stalled(self) -> bool:
         """Whether more time is unlikely to help. `step` goes on searching all the same."""
-        width = self._run.bags.width
-        return not width or self._work > 3 * self._improved_at + min(0.002 * width**2, 3.0)
+        climber, quiet = self._climber, self._work - self._gained_at
+        if self._run.bags.width == 0 or (climber.returns >= RETURNS and quiet > self._patience):
+            return True
+        return climber.attempts >= ATTEMPTS and quiet > max(DOUBT * self._patience, self._gained_at)
 
     def step(self, seconds: float) -> None:
-        """Search for about this long, or until the run is done."""
-        run, clock = self._run, self._run.clock.part(seconds)
-        while run.bags.width and not (clock.stopped or run.done):
-            self._work += next(self._steps)
-            if run.incumbent.loss < self._loss * (1 - 1e-4):
-                self._loss, self._improved_at = run.incumbent.loss, self._work
+        """Take up the run's incumbent, and search for about this long, or until the run is done."""
+        clock = self._run.clock.part(seconds)
+        self._climber.adopt(self._run.incumbent)
+        while self._run.bags.width and not (clock.stopped or self._run.done):
+            self._advance()
 
-    def _rounds(self) -> Iterator[float]:
-        ladder = Ladder(self._run, self._random)
-        chains = ladder.rungs[0]
+    def finish(self) -> None:
+        """Search until stalled or the run is done, whatever other threads find, so that a seed repeats."""
+        while not (self.stalled or self._run.done):
+            self._advance()
+
+    def _advance(self) -> None:
+        turn = self._turns.index(min(self._turns))
+        steps, share = self._moves[turn]
+        work = next(steps)
+        self._turns[turn] += work / share
+        self._work += work
+        if self._climber.best.loss < self._record * (1 - NOTABLE_GAIN):
+            self._record, self._gained_at = self._climber.best.loss, self._work
+
+    def _relaxations(self, level: int) -> Iterator[float]:
+        rows = len(self._climber.rungs[level].bags.features)
+        population = 32 * min(max(MOST_PREDICTIONS // (32 * rows), 1), 4)
         for turn in count():
-            sweeps = 20 << turn % 5
-            size = max(int(0.005 / chains.sweep_work / sweeps), 1)
-            for batch in (
-                chains.melted(size, sweeps),
-                chains.scattered(size, 8),
-                chains.reheated(self._run.incumbent, size, 12),
-            ):
-                losses = yield from chains.run(batch)
-                yield from ladder.climb(batch.models[losses.argmin()], 0)
+            yield from self._climber.relax(level, population, 60 << _effort(turn))
+
+    def _annealings(self, level: int) -> Iterator[float]:
+        for turn in count():
+            sweeps = 20 << _effort(turn)
+            yield from self._climber.anneal(level, self._affordable(level, sweeps + 40), sweeps)
+
+    def _shakes(self) -> Iterator[float]:
+        for turn in count():
+            sweeps = 6 << _effort(turn)
+            yield from self._climber.shake(self._affordable(-1, sweeps + 10), sweeps, 3)
+
+    def _affordable(self, level: int, sweeps: int) -> int:
+        return int(BATCH_WORK / self._climber.rungs[level].sweep_work / sweeps) + 1
+
+
+def _effort(turn: int) -> int:
+    """0, 1, 0, 2, 0, 1, 0, 3, ... up to 4: doubling a run this many times gives each length equal work."""
+    return min((~turn & (turn + 1)).bit_length() - 1, 4)

@@ -4,35 +4,36 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from mirsolve.heuristics.ladder import Ladder
+from mirsolve.heuristics.climber import Climber
 from mirsolve.run import Run
 
-# Proofs grow exponentially dearer with the width, so the start may too, up to this much work.
-MOST_WORK = 0.05
+# Proofs grow exponentially dearer with the width, so the start may too, up to this much work on chains.
+MOST_WORK = 0.01
+# Narrower problems need no relaxation.
+RELAXED_WIDTH = 7
 
 
 def find_start(run: Run) -> None:
     """Give the run an incumbent, in a small share of the time that a proof would take."""
-    # The incumbent comes first: making it shows that an injective assignment exists, which the chains rely on.
     if run.incumbent.weights.size and not run.done:
-        random = np.random.default_rng(run.options.seed)
-        for _ in starting_steps(run, Ladder(run, random)):
-            if run.done:
-                break
+        swap_trials = 4 * (run.bags.width >= RELAXED_WIDTH)
+        follow(run, _starting_steps(Climber(run, np.random.default_rng(run.options.seed), swap_trials)))
 
 
-def starting_steps(run: Run, ladder: Ladder) -> Iterator[float]:
-    """Chains from afar on the smallest sample, then chains around the best of them. Yields the work done."""
-    chains, width = ladder.rungs[0], run.bags.width
+def follow(run: Run, steps: Iterator[float]) -> None:
+    """Take the steps until they end or the run is done."""
+    while not run.done and next(steps, None) is not None:
+        pass
+
+
+def _starting_steps(climber: Climber) -> Iterator[float]:
+    rung = climber.rungs[0]
+    width = rung.bags.width
     sweeps = min(8 + 2 * width, 60)
-    count = int(np.clip(MOST_WORK / chains.sweep_work / sweeps, 1, 8 * 1.5 ** min(max(width - 4, 0), 10)))
-    batches = [chains.melted(count, sweeps), chains.scattered(2 * count, 6)]
-    losses = []
-    for batch in batches:
-        losses.append((yield from chains.run(batch)))
-    best = np.concatenate([batch.models for batch in batches])[np.concatenate(losses).argmin()]
-    yield from ladder.climb(best, 0)
-    if len(ladder.rungs) == 1:
-        batch = chains.reheated(run.incumbent, min(count, 2000 // len(run.bags.labels) + 1), 6)
-        reheated = yield from chains.run(batch)
-        yield from ladder.climb(batch.models[reheated.argmin()], 0)
+    count = int(min(MOST_WORK / rung.sweep_work / sweeps, 8 * 1.5 ** min(max(width - 4, 0), 10)))
+    if width >= RELAXED_WIDTH or not count:
+        yield from climber.relax(0, 32, 50)
+    if count:
+        yield from climber.anneal(0, count, sweeps)
+    if count and len(climber.rungs) == 1:
+        yield from climber.shake(min(count, 2000 // len(rung.bags.labels) + 1), 6, 1)
