@@ -26,6 +26,8 @@ WORK_PER_CALL = 4_000_000
 # The loose tree sees through data that were saved with few digits. The strict one tells nearly equal rows apart.
 LOOSE = Leeway(distance=3e-3, residual=3e-2, spare_bags=0)
 STRICT = Leeway(distance=3e-7, residual=EXACT_FIT, spare_bags=0)
+# Without an intercept, labels may dwarf their spread. Nearly dependent rows then magnify their rounding errors.
+LABEL_ROUNDING = 1e-10
 # A fit may be inexact, or break the coefficient bound or injectivity, which the search ignores. A tree gets this many.
 MOST_FITS = 64
 # Near fits only improve the incumbent, so their search is cut short.
@@ -100,7 +102,8 @@ def _near_fits(run: Run, system: System, row_equations: Ints, leeway: Leeway) ->
 
 def _traverse(run: Run, system: System, row_equations: Ints, leeway: Leeway) -> Generator[bool, None, Ints]:
     """Offer the fits of one whole tree. Returns its conflicts if they rule out every fit, and otherwise none."""
-    span, tree = _root(system, leeway)
+    rounding = LABEL_ROUNDING * float(np.abs(run.bags.labels).max())
+    span, tree = _root(system, leeway._replace(residual=leeway.residual + rounding))
     log = Log(np.empty(0 if leeway.spare_bags else LOG_ENTRIES, np.int64), np.full(len(system.labels), -1))
     fitted = np.zeros(len(system.labels), bool)
     fits = 0

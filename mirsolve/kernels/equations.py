@@ -102,7 +102,7 @@ def _project(system: System, span: Span, rank: int, equation: int) -> None:
 
 
 @inner
-def _retire(system: System, tree: Tree, level: int, equation: int, state: int) -> None:
+def _retire(system: System, tree: Tree, level: int, equation: int, state: int | np.int64) -> None:
     tree.states[level, equation] = state
     for place in range(system.holder_offsets[equation], system.holder_offsets[equation + 1]):
         bag = system.holders[place]

@@ -122,6 +122,13 @@ def test_nearly_equal_rows_are_no_conflict(difference):
         assert_exact_fit(run)
 
 
+def test_a_fit_is_found_where_close_rows_magnify_the_rounding_of_large_labels():
+    for seed in range(10):
+        features = np.random.default_rng(seed).normal(size=(8, 2)) + np.array([1e7, -3e5])
+        features[1:4] = features[0] + 1e-4 * np.arange(1, 4)[:, None]
+        assert_exact_fit(searched(Problem.from_bags(features[:, None], features @ [1.5, -0.7]), intercept=False))
+
+
 def test_an_incomplete_log_proves_nothing(monkeypatch):
     problem = mirsolve.generate("3sat", variables=12, clauses=120, seed=0)
     assert searched(problem).bound > 0
