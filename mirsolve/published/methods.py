@@ -27,8 +27,8 @@ def wtd_assign(
     sum_weight: float = Penalties.sum_weight,
     overlap_weight: float = Penalties.overlap_weight,
     bag_weight: float = Penalties.bag_weight,
-    learning_rate: float = 0.02,
-    assignment_rate: float = 0.1,
+    learning_rate: float = 0.3,
+    assignment_rate: float = 0.2,
     batch_size: int = 1000,
     epochs: int | None = None,
 ) -> StopReason:

@@ -11,9 +11,9 @@ from mirsolve.errors import InputError
 class Penalties:
     """The weights of the four terms of equation 17. The bag loss is of labels scaled to unit variance."""
 
-    entropy_weight: float = 0.01
-    sum_weight: float = 0.01
-    overlap_weight: float = 0.01
+    entropy_weight: float = 2.0
+    sum_weight: float = 2.0
+    overlap_weight: float = 2.0
     bag_weight: float = 1.0
 
     def __post_init__(self) -> None:

@@ -68,7 +68,7 @@ def train_weighted(
     sizes = np.diff(bags.offsets)
     logits = np.repeat(-np.log(np.maximum(sizes - 1.0, np.exp(-LARGEST_LOGIT))), sizes)
     weights = _sigmoid(logits)
-    totals = np.bincount(bags.instances, weights) if bags.injective else np.empty(0)
+    totals = np.bincount(bags.instances, weights[: len(bags.instances)]).astype(np.float64)
     optimiser = Adam(logits)
     optimiser.age = 1
     for chosen, pace, ends_epoch in minibatches(len(sizes), batch_size, epochs, random):
