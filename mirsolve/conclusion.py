@@ -20,14 +20,21 @@ def conclude(run: Run, method: str, reason: StopReason) -> Result:
     objective = float(np.mean(np.abs(problem.labels - predictions[primaries]) ** options.power))
 
     allowed = options.allowed_gap(objective, problem.label_scale)
-    bound = run.bound * design.loss_unit
-    # Rounding may lift the bound a hair above the objective. Any more, and the bound is not to be trusted.
-    bound = min(bound, objective) if bound <= objective + allowed else 0.0
+    bound = _checked(run.bound * design.loss_unit, objective, allowed)
     status = Status.OPTIMAL if objective - bound <= allowed else Status.FEASIBLE
+    box = box_bound = None
+    if run.box is not None and status is not Status.OPTIMAL:
+        # Rounding may leave a coefficient a hair outside.
+        radii = np.maximum(run.box.radii, np.abs(coefficients)).tolist()
+        box = {name: [-radius, radius] for name, radius in zip(problem.feature_names, radii, strict=True)}
+        box_bound = max(_checked(run.box.bound * design.loss_unit, objective, allowed), bound)
+        status = Status.OPTIMAL_IN_BOX if objective - box_bound <= allowed else status
     if run.clock.interrupted:
         reason = StopReason.INTERRUPT
     elif status is Status.OPTIMAL:
         reason = StopReason.GAP_CLOSED
+    elif status is Status.OPTIMAL_IN_BOX:
+        reason = StopReason.BOX_CLOSED
     elif run.proved:
         reason = StopReason.PRECISION
     elif run.clock.stopped:
@@ -40,10 +47,24 @@ def conclude(run: Run, method: str, reason: StopReason) -> Result:
         objective=objective,
         lower_bound=bound,
         gap=relative_gap(objective, bound, options.allowed_gap(0.0, problem.label_scale)),
+        box=box,
+        box_bound=box_bound,
         intercept=intercept,
         coefficients=dict(zip(problem.feature_names, coefficients.tolist(), strict=True)),
         assignment=describe_assignment(problem, predictions, primaries),
     )
+
+
+def _checked(bound: float, objective: float, allowed: float) -> float:
+    """Rounding may lift a bound a hair above the objective. Any more, and the bound is not to be trusted."""
+    return float(min(bound, objective)) if bound <= objective + allowed else 0.0
+
+
+def conclude_unknown(run: Run, method: str, reason: StopReason, message: str) -> Result:
+    """For a run that found no solution, and no proof that there is none."""
+    if run.clock.stopped:
+        reason = StopReason.INTERRUPT if run.clock.interrupted else StopReason.TIME_LIMIT
+    return _result(run, method=method, status=Status.UNKNOWN, stop_reason=reason.value, message=message)
 
 
 def conclude_infeasible(run: Run, method: str, crowded: Ints) -> Result:

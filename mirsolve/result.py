@@ -49,6 +49,8 @@ class Result:
     objective: float | None = None
     lower_bound: float = 0.0
     gap: float | None = None
+    box: dict[str, list[float]] | None = None
+    box_bound: float | None = None
     seconds: float
     intercept: float | None = None
     coefficients: dict[str, float] | None = None

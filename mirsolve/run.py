@@ -34,6 +34,13 @@ class Progress(NamedTuple):
     lower_bound: float
 
 
+class BoxBound(NamedTuple):
+    """A bound on the summed loss that holds only while each of the user's coefficients is within its radius of 0."""
+
+    radii: Floats
+    bound: float
+
+
 class Run:
     """Losses here are sums over `bags`, in presolved units. Threads may share a run."""
 
@@ -44,6 +51,7 @@ class Run:
         self.clock = clock
         self.best: Solution | None = None
         self.bound = 0.0
+        self.box: BoxBound | None = None
         self.trace: list[Progress] = []
         self._label_scale = design.problem.label_scale
         self._on_progress = on_progress
@@ -90,6 +98,11 @@ class Run:
 
     def polish_primaries(self, primaries: Ints) -> Solution:
         return self.polish(refit(self.bags, primaries))
+
+    def move_to(self, design: Design, weights: Floats) -> None:
+        """Go on in other coordinates for the same labels. `weights` are the incumbent's there."""
+        self.design, self.bags = design, design.bags
+        self.best = evaluate(self.bags, weights.clip(-self.bags.limits, self.bags.limits))
 
     def raise_bound(self, bound: float) -> None:
         """Record a proof that no solution of the whole problem has a smaller loss."""

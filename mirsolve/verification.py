@@ -78,6 +78,8 @@ def _check_solution(problem: Problem, result: Result) -> Iterator[str]:
     if not result.fit_intercept and result.intercept != 0:
         yield f"The model should have no intercept, but has {result.intercept:g}."
     yield from _check_claims(result, result.objective, options, problem.label_scale)
+    if result.status == Status.OPTIMAL_IN_BOX or result.box is not None:
+        yield from _check_box(result, result.objective, options.allowed_gap(result.objective, problem.label_scale))
 
 
 def _check_claims(result: Result, objective: float, options: Options, label_scale: float) -> Iterator[str]:
@@ -89,6 +91,19 @@ def _check_claims(result: Result, objective: float, options: Options, label_scal
         yield f"The gap is stated as {result.gap}, but the objective and the bound give {gap:.12g}."
     if result.status == Status.OPTIMAL and objective - result.lower_bound > options.allowed_gap(objective, label_scale):
         yield f"The status is optimal, but the gap {gap:.3g} exceeds the limit {result.gap_limit:g}."
+
+
+def _check_box(result: Result, objective: float, allowed_gap: float) -> Iterator[str]:
+    box, coefficients = result.box or {}, result.coefficients or {}
+    if result.box_bound is None or any(len(box.get(name, ())) != 2 for name in coefficients):
+        yield "A proof in a box needs a box_bound, and a box with a range for each coefficient."
+        return
+    if outside := [name for name, value in coefficients.items() if not box[name][0] <= value <= box[name][1]]:
+        yield f"The coefficient of {outside[0]!r} lies outside the box."
+    if not 0 <= result.box_bound <= objective:
+        yield f"The box bound {result.box_bound:.12g} is not between 0 and the objective."
+    elif result.status == Status.OPTIMAL_IN_BOX and objective - result.box_bound > allowed_gap:
+        yield f"The status is optimal_in_box, but the box bound {result.box_bound:.12g} does not meet the objective."
 
 
 def _entries_by_bag(problem: Problem, assignment: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -32,16 +32,27 @@ def summary(result: Result) -> str:
             ("lower bound", f"{result.lower_bound:.8g}"),
             ("gap", f"{result.gap:.3%}"),
         ]
+    if result.box_bound is not None:
+        facts.append(("bound in box", f"{result.box_bound:.8g} (a better model may lie outside the box below)"))
     facts.append(("time", f"{result.seconds:.3f} s ({result.method})"))
     parts = [table(facts, names=2)]
     if result.message:
         parts.append(result.message)
     if result.coefficients is not None:
-        terms = [("(intercept)", result.intercept)] * result.fit_intercept + list(result.coefficients.items())
-        parts.append(_first(("feature", "coefficient"), terms, SHOWN_COEFFICIENTS, "coefficients", 1))
+        parts.append(_coefficients(result, result.coefficients))
         header = ("bag", "primary", "prediction", "residual", "runner-up", "margin")
         parts.append(_first(header, [tuple(entry.values()) for entry in result.assignment], SHOWN_BAGS, "bags", 2))
     return "\n\n".join(parts)
+
+
+def _coefficients(result: Result, coefficients: dict[str, float]) -> str:
+    header = ["feature", "coefficient"]
+    terms: list[Sequence[object]] = [*[("(intercept)", result.intercept)] * result.fit_intercept, *coefficients.items()]
+    if result.box is not None:
+        header += ["box from", "to"]
+        ranges = [[None, None]] * result.fit_intercept + [result.box[name] for name in coefficients]
+        terms = [[*term, *ends] for term, ends in zip(terms, ranges, strict=True)]
+    return _first(header, terms, SHOWN_COEFFICIENTS, "coefficients", 1)
 
 
 def _first(header: Sequence[str], rows: Sequence[Sequence[object]], shown: int, kind: str, names: int) -> str:
