@@ -22,6 +22,7 @@ class StopReason(StrEnum):
     INTERRUPT = "interrupt"
     HEURISTIC_FINISHED = "heuristic finished"
     BOX_CLOSED = "gap closed in box"
+    BOX_EMPTY = "nothing found in box"
     PRECISION = "precision limit"
     NO_ASSIGNMENT = "no injective assignment"
 

@@ -31,7 +31,7 @@ def solve(task: Task, tell: Tell) -> Report:
     )
 
     def best_point() -> Any:
-        best = solver.getBestSol()
+        best: Any = solver.getBestSol()
         return np.array([best[column] for column in columns])
 
     def tell_bound(*_: Any) -> None:

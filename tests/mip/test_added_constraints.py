@@ -1,0 +1,152 @@
+"""`solve_model` against enumeration of the same problem, restricted in another way."""
+
+import itertools
+from dataclasses import replace
+
+import numpy as np
+import pyomo.environ as pyo
+import pytest
+from oracle import assignments, enumerate_optimum
+from scipy.optimize import lsq_linear
+from tiny import tiny_problem
+
+from mirsolve import InputError, Problem, build_model, solve_model, verify
+
+BACKENDS = ("highs", "cpsat", "scip")
+
+
+def solved(problem, model, method="highs"):
+    result = solve_model(model, method=method, threads=1)
+    assert verify(problem, result) == []
+    for constraint in model.component_data_objects(pyo.Constraint):
+        if constraint.parent_component().name not in ("above", "below"):
+            assert constraint.slack() >= -1e-6
+    assert pyo.value(model.loss) == pytest.approx(result.objective)
+    return result
+
+
+def assert_optimal(result, optimum):
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(optimum, rel=2e-4, abs=1e-11)
+    assert result.lower_bound <= optimum * (1 + 1e-6) + 1e-12
+
+
+def bounded_squares(problem, lower, upper):
+    features = np.column_stack([problem.features, np.ones(problem.n_rows)])
+    fits = (
+        lsq_linear(features[list(rows)], problem.labels, (lower, upper), method="bvls")
+        for rows in assignments(problem, False)
+    )
+    return min(np.mean(fit.fun**2) for fit in fits)
+
+
+def with_columns(problem, columns):
+    names = tuple(problem.feature_names[k] for k in columns)
+    return replace(problem, features=problem.features[:, list(columns)], feature_names=names)
+
+
+@pytest.mark.parametrize("method", BACKENDS)
+def test_signs(method):
+    problem = tiny_problem("gaussian", 1, bags=8)
+    free = solved(problem, build_model(problem))
+    signs = -np.sign(list(free.coefficients.values()))
+    model = build_model(problem)
+    model.signs = pyo.ConstraintList()
+    for sign, coefficient in zip(signs, model.coefficient.values(), strict=True):
+        model.signs.add(sign * coefficient >= 0)
+    result = solved(problem, model, method)
+    lower, upper = [*np.where(signs > 0, 0, -np.inf), -np.inf], [*np.where(signs > 0, np.inf, 0), np.inf]
+    assert_optimal(result, bounded_squares(problem, lower, upper))
+    assert result.objective > free.objective
+    assert (signs * result.coefficients_for(problem) >= 0).all()
+
+
+@pytest.mark.parametrize(("method", "loss"), [("highs", "l1"), ("highs", "l2"), ("cpsat", "l2"), ("scip", "l1")])
+def test_sparsity(method, loss):
+    problem = tiny_problem("gaussian", 2)
+    model = build_model(problem, loss=loss, coef_bound=5)
+    model.used = pyo.Var(model.features, domain=pyo.Binary)
+    model.switch = pyo.Constraint(model.features, [-1, 1], rule=lambda m, k, s: s * m.coefficient[k] <= 5 * m.used[k])
+    model.few = pyo.Constraint(expr=sum(model.used.values()) <= 1)
+    result = solved(problem, model.clone(), method)
+    assert_optimal(result, min(enumerate_optimum(with_columns(problem, [k]), loss, coef_bound=5) for k in (0, 1)))
+
+
+@pytest.mark.parametrize(("loss", "injective"), list(itertools.product(("l1", "l2"), (False, True))))
+def test_forbidden_link(loss, injective):
+    problem = tiny_problem("gaussian", 3, bags=7, shared=True)
+    model = build_model(problem, loss=loss, injective=injective)
+    entry = next(entry for entry in solved(problem, model).assignment if entry["runner_up"] is not None)
+    model.primary[entry["bag"], entry["instance"]].fix(0)
+    bags = np.repeat(problem.bag_ids, problem.sizes)
+    kept = (bags != entry["bag"]) | (problem.instance_ids != entry["instance"])
+    offsets = np.searchsorted(np.flatnonzero(kept), problem.offsets)
+    rest = replace(problem, features=problem.features[kept], instance_ids=problem.instance_ids[kept], offsets=offsets)
+    assert_optimal(solved(problem, model), enumerate_optimum(rest, loss, injective))
+
+
+@pytest.mark.parametrize("kind", ["gaussian", "mixed scales", "large offsets"])
+def test_a_constraint_on_two_coefficients_is_in_the_users_units(kind):
+    problem = tiny_problem(kind, 4, bags=7)
+    ratio = 1e11 if kind == "mixed scales" else 2.0
+    model = build_model(problem, loss="l1")
+    model.tied = pyo.Constraint(expr=model.coefficient["x1"] == model.coefficient["x2"] / ratio)
+    merged = replace(problem, features=problem.features @ [[1.0], [ratio]], feature_names=("x",))
+    result = solved(problem, model)
+    assert result.objective == pytest.approx(enumerate_optimum(merged, "l1"), rel=2e-4)
+    assert result.coefficients["x1"] * ratio == pytest.approx(result.coefficients["x2"])
+
+
+@pytest.mark.parametrize("forced", [0, 2])
+def test_constraints_that_push_the_optimum_far_out_give_no_false_claim(forced):
+    problem = tiny_problem("gaussian", 5)
+    model = build_model(problem)
+    [*model.coefficient.values(), model.intercept][forced].setlb(300)
+    result = solved(problem, model)
+    optimum = bounded_squares(problem, np.where(np.arange(3) == forced, 300, -np.inf), np.inf)
+    assert result.status in ("optimal", "optimal_in_box")
+    assert result.lower_bound <= optimum * (1 + 1e-6)
+    assert result.objective == pytest.approx(optimum, rel=2e-4) or result.status == "optimal_in_box"
+
+
+def test_redundant_features_keep_their_own_coefficients_and_void_the_proof():
+    problem = tiny_problem("equal columns", 0)
+    model = build_model(problem)
+    model.coefficient["x1"].fix(0.25)
+    result = solved(problem, model)
+    assert (result.status, result.lower_bound) == ("optimal_in_box", 0)
+    assert result.coefficients["x1"] == pytest.approx(0.25)
+    assert result.objective == pytest.approx(enumerate_optimum(problem), rel=2e-4)
+
+
+@pytest.mark.parametrize("method", BACKENDS)
+def test_conflicting_constraints_are_unknown_not_infeasible(method):
+    model = build_model(tiny_problem("gaussian", 0))
+    total = sum(model.coefficient.values())
+    model.high, model.low = pyo.Constraint(expr=total >= 1), pyo.Constraint(expr=total <= -1)
+    result = solve_model(model, method=method, threads=1)
+    assert (result.status, result.objective, result.stop_reason) == ("unknown", None, "nothing found in box")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda m: m.add_component("c", pyo.Constraint(expr=m.intercept**2 <= 1)), "c is not linear"),
+        (lambda m: m.add_component("c", pyo.Constraint(expr=m.error["1"] >= m.intercept)), "from above only"),
+        (lambda m: m.add_component("c", pyo.SOSConstraint(var=m.error, sos=1)), "SOSConstraint"),
+        (lambda m: m.loss.set_value(m.loss.expr + m.intercept), "objective has changed"),
+        (lambda m: m.one_primary["1"].deactivate(), "one_primary"),
+        (lambda m: setattr(m.intercept, "domain", pyo.Integers), "domain"),
+        (lambda m: setattr(m.intercept, "bounds", (1, 0)), "no value"),
+    ],
+)
+def test_what_cannot_be_honoured_is_refused(change, message):
+    model = build_model(tiny_problem("gaussian", 0))
+    change(model)
+    with pytest.raises(InputError, match=message):
+        solve_model(model)
+
+
+def test_instances_go_by_position_where_ids_do_not_tell_them_apart():
+    problem = Problem.from_bags([[[1.0], [2.0]], [[3.0]]], [1, 2], instance_ids=[["a", "a"], ["b"]])
+    assert list(build_model(problem).links) == [("1", 1), ("1", 2), ("2", 1)]
