@@ -1,0 +1,1 @@
+"""Many runs: planning, isolating, storing, scoring and reporting them."""

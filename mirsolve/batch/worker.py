@@ -1,0 +1,115 @@
+"""The process inside a sandbox. It reads tasks from standard input and writes messages to standard output.
+
+A message is a run's Outcome, or the number of seconds within which the next message will come.
+"""
+
+import faulthandler
+import json
+import os
+import pickle
+import platform
+import sys
+import threading
+from contextlib import suppress
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import psutil
+from numba.core import event
+
+from mirsolve.batch.loading import load_instance
+from mirsolve.batch.measuring import failure_from, measure, solve, warm_up
+from mirsolve.batch.models import MODELS
+from mirsolve.batch.outcomes import Outcome
+from mirsolve.batch.sandbox import UNTIMED_SECONDS, read_messages
+from mirsolve.batch.tasks import Task
+from mirsolve.clock import Clock
+from mirsolve.problem import Problem
+
+PACKAGES = ("mirsolve", "numpy", "scipy", "numba", "highspy", "ortools", "pyomo", "pyscipopt")
+
+
+class _Worker(event.Listener):
+    """As a listener, it holds the hard deadline back while numba compiles."""
+
+    def __init__(self) -> None:
+        # Whatever a solver prints goes to standard error, away from the messages.
+        self._pipe = os.fdopen(os.dup(1), "wb")
+        os.dup2(2, 1)
+        self._lock = threading.RLock()
+        self._compilers = 0
+        self._deadline: Clock | None = None
+        self._problems: dict[tuple[str, str], Problem] = {}
+
+    def send(self, message: float | Outcome) -> None:
+        with self._lock:
+            pickle.dump(message, self._pipe)
+            self._pipe.flush()
+
+    def on_start(self, _: event.Event) -> None:
+        self._report(compilers=1)
+
+    def on_end(self, _: event.Event) -> None:
+        self._report(compilers=-1)
+
+    def _report(self, compilers: int = 0) -> None:
+        with self._lock:
+            self._compilers += compilers
+            self.send(UNTIMED_SECONDS if self._compilers or self._deadline is None else self._deadline.remaining)
+
+    def run(self, task: Task) -> Outcome:
+        key = task.model, task.instance.digest
+        if key not in self._problems:
+            self._problems.clear()
+            self._problems[key] = load_instance(task.instance, MODELS[task.model])
+        warm_up(task)
+        self._deadline = Clock(task.limits["time_limit"] + task.limits["grace"])
+        try:
+            self._report()
+            result = solve(task, self._problems[key])
+        finally:
+            self._deadline = None
+            self._report()
+        return Outcome(measure(task, self._problems[key], result), json.dumps(result.to_dict()))
+
+
+@cache
+def _environment() -> dict[str, Any]:
+    versions = [f"python {platform.python_version()}"]
+    for package in PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            versions.append(f"{package} {metadata.version(package)}")
+    processor = platform.machine()
+    with suppress(OSError, IndexError):
+        processor = Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip("\t :")
+    memory = psutil.virtual_memory().total / 1e9
+    machine = f"{processor}, {os.cpu_count()} logical cores, {memory:.0f} GB, {platform.system()}"
+    return {"machine": machine, "versions": ", ".join(versions)}
+
+
+def main() -> None:
+    faulthandler.enable()
+    worker = _Worker()
+    event.register("numba:compiler_lock", worker)
+    tasks: SimpleQueue[Task] = SimpleQueue()
+
+    def listen() -> None:
+        read_messages(sys.stdin.buffer, tasks)
+        os._exit(0)  # The batch has ended or was killed, so no one waits for this run.
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        task = tasks.get()
+        try:
+            outcome = worker.run(task)
+        except Exception as error:
+            outcome = failure_from(error)
+        outcome.facts.update(_environment())
+        worker.send(outcome)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+"""`mirsolve bench`."""
+
+import itertools
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mirsolve.batch.tasks import LIMITS
+from mirsolve.cli.batches import exit_code, print_conflicts, run_options, typed, with_target_options
+from mirsolve.cli.reading import reading_options
+from mirsolve.cli.shared import quiet_option
+
+
+def _seeds(text: str) -> int | list[int]:
+    return [int(seed) for seed in text.split(",") if seed.strip()] if "," in text else int(text)
+
+
+class _Log:
+    """A line for each run, on standard error."""
+
+    def __init__(self, quiet: bool) -> None:
+        self._quiet = quiet
+        self._numbers = itertools.count(1)
+        self._waiting = 0
+
+    def start(self, waiting: int, finished: int) -> None:
+        self._waiting = waiting
+        if not self._quiet:
+            click.echo(f"Runs to make: {waiting:,}. Already finished: {finished:,}.", err=True)
+
+    def row(self, row: dict[str, Any]) -> None:
+        from mirsolve.batch.markup import printable
+        from mirsolve.batch.scoring import problem_label
+
+        if not self._quiet:
+            run = f"{problem_label(row)}, {row['method']}, seed {row['seed']}"
+            detail = f"{row['objective']:.6g} in {row['seconds']:.3f} s" if row.get("objective") is not None else ""
+            line = f"[{next(self._numbers)}/{self._waiting}] {run}: {row['status']}, {detail or row['message']}"
+            click.echo(printable(line), err=True)
+
+
+@with_target_options
+@click.command("bench")
+@click.argument("paths", nargs=-1, metavar="PATH...")
+@click.option("-o", "--output", type=Path, required=True, metavar="DIR", help="Folder for rows, solutions and reports.")
+@run_options(LIMITS["time_limit"], threads=LIMITS["threads"])
+@click.option("--seeds", type=_seeds, metavar="N", help="Run N seeds from --seed on, or a list: 3,5,8.  [default: 1]")
+@click.option("-j", "--jobs", type=int, default=1, help="Runs at a time on this machine.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
+@click.option(
+    "--memory-limit", type=float, metavar="MB", help="Kill a run above this.  [default: 80% of memory / jobs]"
+)
+@click.option("--grace", default=LIMITS["grace"], metavar="SECONDS", help="Kill a run this long after its time limit.")
+@click.option("--retry-failed", "--retry", "retry_failed", is_flag=True, help="Repeat the runs that failed.")
+@reading_options
+@quiet_option
+def bench_command(
+    paths: tuple[str, ...], output: Path, methods: str | None, reading: dict[str, Any], quiet: bool, **options: Any
+) -> None:
+    """Run methods on many problems, and write runs.csv and report.html.
+
+    A PATH is a file, a folder, a glob or a TOML suite. The same command resumes a batch that was cut short. With no
+    PATH, the reports are rebuilt from the rows in DIR.
+    """
+    from mirsolve.batch.outcomes import FAILURES
+    from mirsolve.batch.scoring import conflicts
+    from mirsolve.batch.summaries import summary_tables
+    from mirsolve.benching import run_batch
+    from mirsolve.cli.summary import table
+
+    log = _Log(quiet)
+    try:
+        rows = run_batch(
+            paths, methods, output=output, read=reading, on_start=log.start, on_row=log.row, **typed(options)
+        )
+    except KeyboardInterrupt:
+        click.echo(f"Interrupted. Finished runs are saved in {output}, and the same command resumes.", err=True)
+        sys.exit(130)
+    print_conflicts(conflicts(rows))
+    current = [row for row in rows if row["current"]]
+    for summary in summary_tables(current)[:2]:
+        click.echo(f"{summary.title}\n{table([summary.header, *summary.rows])}\n")
+    if failed := sum(row["status"] in FAILURES for row in current):
+        click.echo(f"Failed runs: {failed:,} of {len(current):,}. The report lists them; --retry-failed repeats them.")
+    click.echo(f"Wrote {output / 'runs.csv'} and {output / 'report.html'}.")
+    sys.exit(exit_code(rows))

@@ -1,0 +1,68 @@
+"""`mirsolve compare`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mirsolve.batch.tasks import COMPARE_SECONDS
+from mirsolve.cli.batches import exit_code, print_conflicts, run_options, typed, with_target_options
+from mirsolve.cli.reading import reading_options
+from mirsolve.cli.shared import json_option, quiet_option
+from mirsolve.errors import InputError
+from mirsolve.saving import check_output
+
+FORMAT_VERSION = 1
+SUFFIXES = (".json", ".csv", ".md", ".tex")
+
+
+@with_target_options
+@click.command("compare")
+@click.argument("file")
+@run_options(COMPARE_SECONDS, threads="all cores")
+@reading_options
+@click.option("--plot", metavar="FILE", help="Draw incumbents and bounds against time, as .png, .svg or .pdf.")
+@json_option
+@click.option("-o", "--output", type=Path, metavar="FILE", help=f"Save the table as {', '.join(SUFFIXES)}.")
+@quiet_option
+def compare_command(
+    file: str,
+    methods: str | None,
+    reading: dict[str, Any],
+    as_json: bool,
+    output: Path | None,
+    quiet: bool,
+    **options: Any,
+) -> None:
+    """Run exact methods and heuristics on one problem, and show their gaps and times."""
+    from mirsolve.batch.markup import as_latex, as_markdown, printable
+    from mirsolve.batch.scoring import as_csv, conflicts
+    from mirsolve.batch.store import write_text
+    from mirsolve.batch.summaries import comparison_table
+    from mirsolve.cli.summary import table
+    from mirsolve.comparing import COLUMNS, run_comparison
+
+    def announce(method: str) -> None:
+        if not quiet:
+            click.echo(f"Running {method}", err=True)
+
+    if output is not None:
+        check_output(output, file)
+        if output.suffix.lower() not in SUFFIXES:
+            raise InputError(f"Cannot tell which format to write from {output}. End it with {', '.join(SUFFIXES)}.")
+    rows, interrupted = run_comparison(file, methods, read=reading, on_start=announce, **typed(options))
+    runs = [{column: row[column] for column in COLUMNS} for row in rows]
+    document = json.dumps({"format_version": FORMAT_VERSION, "conflicts": conflicts(rows), "runs": runs}, indent=2)
+    summary = comparison_table(rows)
+    try:
+        if output is not None:
+            texts = (document + "\n", as_csv(rows, COLUMNS), as_markdown(summary), as_latex(summary))
+            write_text(output, texts[SUFFIXES.index(output.suffix.lower())])
+    finally:
+        print_conflicts(conflicts(rows), to_errors=as_json)
+        messages = [printable(f"{row['method']}: {row['message']}") for row in rows if row["message"]]
+        grid = table([summary.header, *summary.rows], summary.names)
+        click.echo(document if as_json else "\n".join([grid, "", summary.note, *messages]))
+    sys.exit(130 if interrupted else exit_code(rows))
