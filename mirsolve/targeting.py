@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from numbers import Real
+from typing import cast
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -14,7 +16,7 @@ from mirsolve.problem import Problem
 from mirsolve.run import Progress
 from mirsolve.targets.conclusion import conclude
 from mirsolve.targets.links import Link
-from mirsolve.targets.methods import TOLERANCE, load_method
+from mirsolve.targets.methods import LEARNING_METHODS, TOLERANCE, load_method
 from mirsolve.targets.result import TargetResult
 from mirsolve.targets.run import TargetRun
 
@@ -53,10 +55,19 @@ def target(
         tolerance = TOLERANCE * np.abs(problem.labels).max()
     if not (isinstance(tolerance, Real) and 0 <= tolerance < math.inf):
         raise InputError(f"tolerance (--tolerance) is {tolerance!r}. It must be a finite number, 0 or more.")
-    run_method = load_method(method)
+    run_method, learn_scale = load_method(method), link_scale == "learn"
+    stated = Link(link, 1.0 if learn_scale else cast(float, link_scale))
+    if link == "monotone" and stated.scale != 1:
+        raise InputError("A monotone link has no scale. Leave out link_scale (--link-scale), or state a link.")
+    if learn_weights or learn_scale or link == "monotone":
+        if method not in LEARNING_METHODS:
+            raise InputError(f"Method {method} needs a stated link and equal weights. To learn either, use auto.")
+        from mirsolve.targets.learning import learn
+
+        run_method = partial(learn, learn_weights=bool(learn_weights), learn_scale=learn_scale)
 
     clock = Clock(time_limit)
     with clock.catching_interrupts(), _LINEAR_ALGEBRA.limit(limits=1):
-        run = TargetRun(problem, Link(link, link_scale), float(tolerance), options, clock, on_progress)
+        run = TargetRun(problem, stated, float(tolerance), options, clock, on_progress)
         run_method(run)
         return conclude(run, method)

@@ -14,6 +14,7 @@ METHODS = {
     "bnb": "boxes:branch_and_bound",
     "search": "search:search",
 }
+LEARNING_METHODS = ("auto", "search")
 # The stated links are in the order of their codes in kernels/links.py.
 STATED_LINKS = ("distance", "exponential", "lennard-jones")
 LINKS = (*STATED_LINKS, "monotone")

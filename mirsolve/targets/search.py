@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from mirsolve.arrays import Floats
+from mirsolve.arrays import LARGEST_VALUE, Floats
 from mirsolve.clock import Clock
 from mirsolve.problem import Problem
 from mirsolve.targets.descent import damped_step, descend
@@ -20,11 +20,9 @@ ROUGH = 1e-3
 
 def search(run: TargetRun, patience: int = PATIENCE, clock: Clock | None = None) -> None:
     """Stop at a consistent point, or once `patience` starts in a row have brought no gain."""
-    problem, rng, clock = run.problem, run.rng, clock or run.clock
+    problem, rng, clock = sampled(run.problem, run.rng), run.rng, clock or run.clock
     _try_exact_hits(run)
-    if problem.n_bags > 2 * (count := SAMPLE + SAMPLE_A_FEATURE * problem.n_features):
-        problem = some_bags(problem, rng.choice(problem.n_bags, count, replace=False))
-    radial = in_distances(problem, run.link)
+    radial = replace(problem, labels=finite_distances(run.link, problem.labels))
     spread = problem.features.std(axis=0)
     spread += 1e-2 * (spread.max() + radial.labels.mean())
     record, idle, number = np.inf, 0, 0
@@ -47,12 +45,20 @@ def search(run: TargetRun, patience: int = PATIENCE, clock: Clock | None = None)
             record = min(record, evaluate(problem, run.link, run.incumbent.point).loss)
 
 
-def in_distances(problem: Problem, link: Link) -> Problem:
-    """The problem with each label turned into a finite distance."""
-    distances = link.distances(problem.labels)
+def sampled(problem: Problem, rng: np.random.Generator) -> Problem:
+    """Enough of the bags to compare starts on."""
+    count = SAMPLE + SAMPLE_A_FEATURE * problem.n_features
+    return (
+        some_bags(problem, rng.choice(problem.n_bags, count, replace=False)) if problem.n_bags > 2 * count else problem
+    )
+
+
+def finite_distances(link: Link, labels: Floats) -> Floats:
+    """The distance that each label stands for, with a large one where the link never falls that far."""
+    distances = link.distances(labels)
     finite = np.isfinite(distances)
     farthest = distances[finite].max() if finite.any() else 40 * link.scale
-    return replace(problem, labels=np.where(finite, distances, farthest).clip(max=1e100))
+    return np.where(finite, distances, farthest).clip(max=LARGEST_VALUE)
 
 
 def _try_exact_hits(run: TargetRun) -> None:
