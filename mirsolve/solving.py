@@ -2,15 +2,18 @@
 
 import inspect
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from mirsolve.arrays import LARGEST_VALUE, bag_of_rows
 from mirsolve.assignment import CrowdedBagsError, assign
 from mirsolve.clock import Clock
 from mirsolve.conclusion import conclude, conclude_infeasible
+from mirsolve.descent import evaluate, refit, timely_refit
 from mirsolve.errors import InputError
 from mirsolve.heuristics.search import polish_incumbent
 from mirsolve.methods import load_method
@@ -65,6 +68,8 @@ def solve(
         raise InputError(f"Method {method} has no setting {min(unknown)!r}. It takes: {', '.join(known) or 'none'}.")
     if isinstance(start, str | Path):
         start = Result.load(start)
+    if injective:
+        import_module("pandas")  # It numbers the instances, and loading it is not solving time.
 
     clock = Clock(time_limit)
     # Methods run their own threads, which those of BLAS would only compete with.
@@ -83,9 +88,13 @@ def solve(
 
 def _continue_from(run: Run, start: Result) -> None:
     """Refit the primaries that the start's model picks, which can only lower its loss."""
-    problem, bags = run.design.problem, run.bags
+    design, problem, bags = run.design, run.design.problem, run.bags
     predictions = problem.features @ start.coefficients_for(problem) + (start.intercept or 0.0)
-    costs = np.abs(np.repeat(problem.labels, problem.sizes) - predictions)[run.design.rows] ** bags.power
-    if not np.isfinite(costs).all():
-        raise InputError("The start's model gives predictions that are not finite. Use another start, or none.")
-    run.polish_primaries(assign(costs, bags.offsets, bags.instances))
+    predictions = (predictions[design.rows] - design.label_centre) / design.label_unit
+    if not (np.abs(predictions) < LARGEST_VALUE).all():
+        raise InputError("The start's model gives predictions that are far too large. Use another start, or none.")
+    costs = np.abs(bags.labels[bag_of_rows(bags.offsets)] - predictions) ** bags.power
+    primaries = assign(costs, bags.offsets, bags.instances)
+    # The start's own model, in presolved coordinates, is the one that makes its predictions.
+    weights = refit(bags._replace(labels=predictions[primaries], power=2), primaries)
+    run.offer(evaluate(bags, timely_refit(bags, primaries, weights)))

@@ -58,6 +58,15 @@ class Chains:
         hot = self._spread * self._log_uniform(0.05, 0.6, count)
         return self._batch(models, hot, 0.3 * hot, sweeps, self._log_uniform(0.001, 0.3, count))
 
+    def pinned(self, count: int, sweeps: int) -> Batch:
+        """Cold chains from models that fit a few random rows exactly, and so take their size from the data."""
+        bags = self.bags
+        chosen = self._random.integers(len(bags.labels), size=(count, bags.width))
+        rows = self._random.integers(bags.offsets[chosen], bags.offsets[chosen + 1])
+        models = (np.linalg.pinv(bags.features[rows], rtol=1e-13) @ bags.labels[chosen, None])[:, :, 0]
+        hot = self._spread * self._log_uniform(0.01, 0.2, count)
+        return self._batch(models, hot, 0.3 * hot, sweeps, np.zeros(count))
+
     def cooled(self, models: Floats, sweeps: int) -> Batch:
         """Chains that settle models of the relaxation, under the real loss and constraints."""
         hot = self._spread * self._log_uniform(0.04, 0.15, len(models))

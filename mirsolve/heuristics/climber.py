@@ -14,6 +14,7 @@ from mirsolve.run import Run
 # Swaps are tried on local minima whose loss is at most this many times the best.
 PROMISING = 1.05
 SETTLED_MODELS, SETTLING_SWEEPS = 4, 8
+PINNING_WORK = 2e-7
 
 
 class Climber:
@@ -53,6 +54,13 @@ class Climber:
         """Start from the best of some hot chains and twice as many short cool ones."""
         chains = self._chains[level]
         models = yield from self._ranked(level, chains.melted(count, sweeps), chains.scattered(2 * count, 6))
+        yield from self._attempt(models[0], level)
+
+    def pin(self, level: int, count: int) -> Iterator[float]:
+        """Start from the best of some exact fits of random rows."""
+        batch = self._chains[level].pinned(count, 2)
+        yield count * PINNING_WORK * self.rungs[level].bags.width ** 2
+        models = yield from self._ranked(level, batch)
         yield from self._attempt(models[0], level)
 
     def shake(self, count: int, sweeps: int, followed: int) -> Iterator[float]:
@@ -108,4 +116,5 @@ class Climber:
         predictions = features @ solution.weights
         shifts = np.abs(features @ self.best.weights - predictions)
         misses = np.minimum(np.abs(bags.labels[::stride] - predictions), 0.5)
-        return bool(shifts.sum() <= 2 * misses.sum())
+        # Two fits in one basin differ by their sampling error, which shrinks with the bags.
+        return bool(shifts.sum() <= np.clip(6 * (bags.width / len(bags.labels)) ** 0.5, 0.3, 2.0) * misses.sum())

@@ -15,8 +15,12 @@ SWAP_TRIALS, POLISH_TRIALS = 12, 100
 BATCH_WORK = 0.002
 # The relaxation holds at most about this many predictions, which stay in cache.
 MOST_PREDICTIONS = 2**18
+# With more features, a few random rows are hardly ever all primaries.
+PINNED_WIDTH = 10
 # Smaller gains, as a share of the loss, do not put off the end.
 NOTABLE_GAIN = 1e-4
+# The search goes on after its last gain for this many sweeps, more with many features, but at most this much work.
+QUIET_SWEEPS, QUIET_WORK = 60_000, 0.6
 # The best basin is trusted once found this often. Until then the search is many times as patient.
 RETURNS, ATTEMPTS, DOUBT = 6, 30, 12
 
@@ -43,7 +47,7 @@ class Searcher:
         self._run = run
         self._climber = climber = Climber(run, np.random.default_rng([run.options.seed, stream + 1]), SWAP_TRIALS)
         width, whole = run.bags.width, climber.rungs[-1]
-        self._patience = min(0.0005 * width**3, 0.6)
+        self._patience = min(max(0.0005 * width**3, QUIET_SWEEPS * whole.sweep_work), QUIET_WORK)
         self._work = self._gained_at = 0.0
         self._record = climber.best.loss
 
@@ -51,17 +55,22 @@ class Searcher:
         self._moves: list[tuple[Iterator[float], float]] = [(self._shakes(), 1.0)] if whole.is_small else []
         for level, rung in enumerate(climber.rungs):
             if level == 0 or rung.is_small:
-                self._moves.append((self._relaxations(level), min(width / 8, 2.0) ** 2 / 3**level))
+                self._moves.append((self._relaxations(level), min(width / 6, 4.0) / 2**level))
             if rung.is_small or (level == 0 and rung.takes_chains):
-                self._moves.append((self._annealings(level), 1 / 3**level))
+                self._moves.append((self._annealings(level), 1 / 2**level))
+            if rung.is_small and width <= PINNED_WIDTH:
+                self._moves.append((self._pinnings(level), 1 / 2**level))
         self._turns = [0.0] * len(self._moves)
 
     @property
     def stalled(self) -> bool:
         """Whether more time is unlikely to help. `step` goes on searching all the same."""
         climber, quiet = self._climber, self._work - self._gained_at
-        if self._run.bags.width == 0 or (climber.returns >= RETURNS and quiet > self._patience):
+        if self._run.bags.width == 0:
             return True
+        if climber.returns >= RETURNS:
+            # The more starts end elsewhere, the likelier it is that a better basin is still to be found.
+            return quiet > min(self._patience * (climber.attempts / climber.returns) ** 3, QUIET_WORK)
         return climber.attempts >= ATTEMPTS and quiet > max(DOUBT * self._patience, self._gained_at)
 
     def step(self, seconds: float) -> None:
@@ -95,6 +104,10 @@ class Searcher:
         for turn in count():
             sweeps = 20 << _effort(turn)
             yield from self._climber.anneal(level, self._affordable(level, sweeps + 40), sweeps)
+
+    def _pinnings(self, level: int) -> Iterator[float]:
+        while True:
+            yield from self._climber.pin(level, self._affordable(level, 30))
 
     def _shakes(self) -> Iterator[float]:
         for turn in count():

@@ -31,6 +31,8 @@ def _starting_steps(climber: Climber) -> Iterator[float]:
     width = rung.bags.width
     sweeps = min(8 + 2 * width, 60)
     count = int(min(MOST_WORK / rung.sweep_work / sweeps, 8 * 1.5 ** min(max(width - 4, 0), 10)))
+    if climber.best.weights.any():  # The user's start.
+        yield from climber.descend(climber.best.weights, -1)
     if width >= RELAXED_WIDTH or not count:
         yield from climber.relax(0, 32, 50)
     if count:
