@@ -4,6 +4,7 @@ import sys
 import traceback
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +22,17 @@ from mirsolve.run import StopReason
 
 WARM_UP_SECONDS = 0.1
 # A back end loads in a process of its own, which a time limit may end. Its warm-up must wait for that to start.
-BACKEND_WARM_UP_SECONDS = 5.0
+BACKEND_WARM_UP_SECONDS = 30.0
 _WARM: defaultdict[str, set[str]] = defaultdict(set)
 
 
 def warm_up(task: Task) -> None:
     """Run the method on a tiny problem, so that the imports it makes along the way are not timed."""
+    seconds = WARM_UP_SECONDS
+    if task.method in BACKENDS:
+        # With its default settings, a back end ends the tiny problem at once.
+        task, seconds = replace(task, settings={}), BACKEND_WARM_UP_SECONDS
     variant = digest_of([task.model, task.goal, task.settings])
-    seconds = BACKEND_WARM_UP_SECONDS if task.method in BACKENDS else WARM_UP_SECONDS
     with suppress(MirsolveError):  # If the fault is not the tiny problem's, the run itself will report it.
         while variant not in _WARM[task.method]:
             problem, modules = MODELS[task.model].tiny_problem(), len(sys.modules)

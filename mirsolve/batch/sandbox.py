@@ -55,9 +55,9 @@ class _Child:
         self._listed = monotonic()
         threading.Thread(target=read_messages, args=(self.process.stdout, self.messages), daemon=True).start()
 
-    def megabytes(self, afresh: bool = False) -> float:
-        """The resident memory of the child and of any processes that it has started."""
-        if afresh or monotonic() > self._listed + 0.5:
+    def megabytes(self, relist_after: float = 0.5) -> float:
+        """The resident memory of the child and of any processes that it has started. Listing those is slow."""
+        if monotonic() > self._listed + relist_after:
             self._list_descendants()
         total = 0
         for process in (self.process, *self._descendants):
@@ -131,7 +131,7 @@ class Sandbox:
             elif message is not None:
                 allowed = message
                 if at_start is None and allowed != UNTIMED_SECONDS:
-                    at_start = peak = child.megabytes(afresh=True)
+                    at_start = peak = child.megabytes(relist_after=0.1)
             elif child.process.poll() is not None:
                 # If the whole batch is being killed, this process dies in the pause and the run stays unfinished.
                 if self._stop.wait(0.5):

@@ -117,12 +117,11 @@ def _integral(run: Row) -> float | None:
     return run["time_limit"] if run["objective"] is None and run["best_known"] is not None else run["primal_integral"]
 
 
-def _families(rows: list[Row]) -> Table:
+def _by_family(title: str, note: str, rows: list[Row], cell: Callable[[list[Row]], str]) -> Table:
     families = list(dict.fromkeys(row["family"] for row in rows))
     cells = grouped(rows, lambda row: (row["method"], row["family"]))
-    lines = [(method, *(_mean_gap(cells.get((method, each), [])) for each in families)) for method in by_method(rows)]
-    note = "The mean gap, as above. Where the optimum is 0, a miss is 100%: see the absolute gap of the run."
-    return Table("Gap by family", note, ("method", *families), lines)
+    lines = [(method, *(cell(cells.get((method, each), [])) for each in families)) for method in by_method(rows)]
+    return Table(title, note, ("method", *families), lines)
 
 
 def _listing(title: str, header: Sequence[str], lines: list[Sequence[str]], names: int) -> Table:
@@ -131,7 +130,18 @@ def _listing(title: str, header: Sequence[str], lines: list[Sequence[str]], name
 
 
 def summary_tables(rows: list[Row]) -> list[Table]:
-    return [table for table in (_proofs(rows), _solutions(rows), _families(rows)) if table.rows]
+    gaps = _by_family("Gap by family", "The mean gap, as above.", rows, _mean_gap)
+    misses = _by_family(
+        "Absolute gap by family, where the optimum is 0",
+        "Any miss of an exact fit is a gap of 100%, so this gives the mean objective.",
+        [row for row in rows if row["objective"] is not None and _fits_exactly(row)],
+        lambda runs: number(_mean(0.0 if hits(run, "optimum") else run["absolute_gap"] for run in runs)),
+    )
+    return [table for table in (_proofs(rows), _solutions(rows), gaps, misses) if table.rows]
+
+
+def _fits_exactly(run: Row) -> bool:
+    return run["optimum"] is not None and run["optimum"] <= run["exact_fit"]
 
 
 def failure_table(rows: list[Row]) -> Table:

@@ -4,6 +4,7 @@ A message is a run's Outcome, or the number of seconds within which the next mes
 """
 
 import faulthandler
+import gc
 import json
 import os
 import pickle
@@ -40,7 +41,7 @@ class _Worker(event.Listener):
         self._pipe = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
         self._lock = threading.RLock()
-        self._compilers = 0
+        self._compilers = self._modules = 0
         self._deadline: Clock | None = None
         self._problems: dict[tuple[str, str], Problem] = {}
 
@@ -66,6 +67,11 @@ class _Worker(event.Listener):
             self._problems.clear()
             self._problems[key] = load_instance(task.instance, MODELS[task.model])
         warm_up(task)
+        if len(sys.modules) != self._modules:
+            # A full collection that walks the libraries' objects would take longer than a small run.
+            self._modules = len(sys.modules)
+            gc.collect()
+            gc.freeze()
         self._deadline = Clock(task.limits["time_limit"] + task.limits["grace"])
         try:
             self._report()

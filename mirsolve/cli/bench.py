@@ -12,6 +12,9 @@ from mirsolve.cli.batches import exit_code, print_conflicts, run_options, typed,
 from mirsolve.cli.reading import reading_options
 from mirsolve.cli.shared import quiet_option
 
+# Wider tables are left to the report.
+MOST_COLUMNS = 8
+
 
 def _seeds(text: str) -> int | list[int]:
     return [int(seed) for seed in text.split(",") if seed.strip()] if "," in text else int(text)
@@ -80,8 +83,9 @@ def bench_command(
         sys.exit(130)
     print_conflicts(conflicts(rows))
     current = [row for row in rows if row["current"]]
-    for summary in summary_tables(current)[:2]:
-        click.echo(f"{summary.title}\n{table([summary.header, *summary.rows])}\n")
+    for summary in summary_tables(current):
+        if len(summary.header) <= MOST_COLUMNS:
+            click.echo(f"{summary.title}\n{table([summary.header, *summary.rows])}\n")
     if failed := sum(row["status"] in FAILURES for row in current):
         click.echo(f"Failed runs: {failed:,} of {len(current):,}. The report lists them; --retry-failed repeats them.")
     click.echo(f"Wrote {output / 'runs.csv'} and {output / 'report.html'}.")

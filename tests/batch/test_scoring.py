@@ -30,6 +30,7 @@ def test_an_optimum_of_zero_gives_finite_gaps():
     assert [row["gap_to_optimum"] for row in (exact, noise, miss)] == [0, 0, 1]
     (alone,) = score([run("c", 0.3, planted_objective=0.0)])
     assert (alone["gap_to_best"], alone["gap_to_optimum"], alone["absolute_gap"]) == (0, 1, 0.3)
+    assert summary_tables([exact, noise, miss])[-1].rows == [("a", "0"), ("b", "0"), ("c", "0.3")]
 
 
 def test_the_primal_integral_is_the_area_under_the_gap():
