@@ -11,8 +11,8 @@ if TYPE_CHECKING:
 
 # A method takes a Run, then its own settings by keyword. It returns why it ended, if neither proved nor stopped.
 METHODS = {
-    "auto": "exact.bnb:branch_and_bound",
-    "bnb": "exact.bnb:branch_and_bound",
+    "auto": "exact.methods:auto",
+    "bnb": "exact.methods:bnb",
     "highs": "mip.methods:highs",
     "cpsat": "mip.methods:cpsat",
     "scip": "mip.methods:scip",

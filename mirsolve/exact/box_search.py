@@ -4,7 +4,6 @@ import hashlib
 import math
 import threading
 from contextlib import suppress
-from time import perf_counter
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from mirsolve.exact.frontier import Frontier
 from mirsolve.exact.subproblem import Subproblem
 from mirsolve.kernels import boxes
 from mirsolve.kernels.boxes import BOUND, LEVEL, SPLITS_SINCE_PRICING, Explorer, explore
-from mirsolve.kernels.lanes import LANES
+from mirsolve.kernels.lanes import LANES, aligned
 from mirsolve.kernels.packs import POOL_END, Packs, pack_rows
 from mirsolve.kernels.prices import centre_prices
 from mirsolve.kernels.relaxation import Relaxation
@@ -35,8 +34,6 @@ class BoxSearch:
         self.coordinates = Coordinates(run.bags, run.incumbent.weights, unit)
         self.flats = Flats() if flats is None else flats
         self.frontier: Frontier[Floats] = Frontier()
-        self.unresolved = math.inf  # The least bound of the boxes that were too small to split.
-        self.examined = 0
         self._owns_flats = flats is None
         self._divers: dict[int, _Diver] = {}
         for corners in [self.coordinates.near_box()] * (not far_only) + self.coordinates.far_boxes():
@@ -45,21 +42,16 @@ class BoxSearch:
     @property
     def bound(self) -> float:
         # The order matters: a box leaves the frontier only after what replaces it has been recorded.
-        bound = min(self.frontier.bound, self.unresolved, self.run.cutoff)
+        bound = min(self.frontier.bound, self.frontier.unresolved, self.run.cutoff)
         return min(bound, self.flats.bound) if self._owns_flats else bound
 
     @property
     def finished(self) -> bool:
         return self.frontier.bound == math.inf and (not self._owns_flats or self.flats.finished)
 
-    def step(self, thread: int, seconds: float) -> bool:
-        """Search for about this long. Returns False if there was nothing for this thread to do."""
-        deadline, worked = perf_counter() + seconds, False
-        while not (worked and perf_counter() > deadline) and not self.run.clock.stopped:
-            if not self._dive(thread) and not (self._owns_flats and self.flats.step(thread, seconds)):
-                break
-            worked = True
-        return worked
+    def advance(self, thread: int) -> bool:
+        """Search for a moment. Returns False if there was nothing for this thread to do."""
+        return self._dive(thread) or (self._owns_flats and self.flats.advance(thread))
 
     def _dive(self, thread: int) -> bool:
         diver = self._divers.get(thread)
@@ -96,25 +88,25 @@ class _Diver:
         )
         capacity = (24 if bags.injective else 6) * self._pack_size
         self._packs = Packs(
-            _aligned(capacity),
+            aligned(capacity),
             np.empty(capacity // ((axes + 2) * LANES), np.int64),
             np.zeros((MOST_LEVELS, 3), np.int64),
             np.zeros((MOST_LEVELS, axes + 1, max(axes, 2))),
-            _aligned(4 * sizes.max() * LANES),
-            _aligned((axes + 3) * LANES),
+            aligned(4 * sizes.max() * LANES),
+            aligned((axes + 3) * LANES),
         )
         self._relaxation = Relaxation(
-            _aligned((blocks + MOST_LEVELS) * (axes + 3) * LANES),
+            aligned((blocks + MOST_LEVELS) * (axes + 3) * LANES),
             np.zeros((6, axes)),
             np.zeros((axes, axes)),
             np.zeros((axes, axes)),
-            _aligned(axes * (axes + 3) // 2 * LANES),
+            aligned(axes * (axes + 3) // 2 * LANES),
         )
         self._pack(1, np.zeros(len(bags.features)), 0.0)
 
     def advance(self) -> None:
         search, bags, stack = self._search, self._bags, self.explorer.stack
-        event, self.depth, examined = explore(
+        event, self.depth = explore(
             self.explorer,
             self._packs,
             self._relaxation,
@@ -126,14 +118,13 @@ class _Diver:
             self.depth,
             OPERATIONS_A_CALL,
         )
-        search.examined += examined
         if event == boxes.LOW_CENTRE:
             self._visit_centre()
         elif event == boxes.FLAT:
             search.flats.cover(search.run, self._flat_rows())
         elif event == boxes.UNRESOLVED:
             search.run.polish(search.coordinates.weights(self.explorer.box[0]))
-            search.unresolved = min(search.unresolved, stack[self.depth, BOUND])
+            search.frontier.abandon(stack[self.depth, BOUND])
         if self.depth > 1 and (not search.frontier or (event == boxes.PAUSED and search.frontier.has_room)):
             self._give_up(1)
 
@@ -216,11 +207,11 @@ class Flats:
                     smaller = Subproblem(run.design.restricted(np.flatnonzero(kept)), run)
                     self._open.append(BoxSearch(smaller, flats=self))
 
-    def step(self, thread: int, seconds: float) -> bool:
+    def advance(self, thread: int) -> bool:
         with self._lock:
             searches = self._open[::-1]
         for search in searches:
-            worked = search.step(thread, seconds)
+            worked = search.advance(thread)
             with self._lock:
                 if search.finished and search in self._open:
                     self._closed_bound = min(self._closed_bound, search.bound)
@@ -229,9 +220,3 @@ class Flats:
             if worked:
                 return True
         return False
-
-
-def _aligned(size: int) -> Floats:
-    """Memory that starts on a cache line, so that no lane value straddles two."""
-    memory = np.zeros(size + LANES)
-    return memory[-memory.ctypes.data // 8 % LANES :][:size]

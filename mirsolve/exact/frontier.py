@@ -17,6 +17,7 @@ class Frontier(Generic[Subtree]):
     def __init__(self) -> None:
         self._waiting: list[tuple[float, int, Subtree]] = []
         self._held: dict[int, float] = {}
+        self.unresolved = math.inf  # The least bound of the subtrees that were abandoned.
         self._tickets = itertools.count()
         self._lock = threading.Lock()
 
@@ -44,6 +45,11 @@ class Frontier(Generic[Subtree]):
                 return None
             self._held[thread], _, subtree = heapq.heappop(self._waiting)
             return subtree
+
+    def abandon(self, bound: float) -> None:
+        """Record a subtree that can be neither closed nor split."""
+        with self._lock:
+            self.unresolved = min(self.unresolved, bound)
 
     def hold(self, thread: int, bound: float) -> None:
         """State the least bound of all that the thread holds, after it has added what it gives up."""

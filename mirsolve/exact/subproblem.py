@@ -1,7 +1,10 @@
-"""A run on a variant of the problem, on behalf of another run."""
+"""Runs on variants of the problem, on behalf of another run."""
+
+from dataclasses import replace
 
 import numpy as np
 
+from mirsolve.arrays import Ints
 from mirsolve.descent import Solution
 from mirsolve.presolve import Design
 from mirsolve.run import Run
@@ -28,3 +31,12 @@ class Subproblem(Run):
         if improved and solution.loss < self.parent.incumbent.loss:
             self.parent.polish_primaries(np.searchsorted(self.parent.design.rows, self.design.rows[solution.primaries]))
         return improved
+
+
+class Part(Run):
+    """Some of the parent's bags, in the given order and in the parent's coordinates."""
+
+    def __init__(self, parent: Run, chosen: Ints) -> None:
+        bags, rows = parent.bags.select(chosen)
+        super().__init__(replace(parent.design, bags=bags, rows=parent.design.rows[rows]), parent.clock)
+        self.polish(parent.incumbent.weights)

@@ -103,21 +103,19 @@ def explore(
     cutoff: float,
     depth: int,
     budget: float,
-) -> tuple[int, int, int]:
+) -> tuple[int, int]:
     """Work on the top `depth` boxes of the stack for about `budget` operations.
 
-    Returns why it stopped, the new depth, and the boxes examined. After LOW_CENTRE, the box's two halves are on top.
+    Returns why it stopped and the new depth. After LOW_CENTRE, the box's two halves are on top.
     """
     stack, box, vectors = explorer.stack, explorer.box, relaxation.vectors
     axes = box.shape[1]
     t = axes - 1
-    examined = 0
     while depth > 0 and budget > 0.0:
         depth -= 1
         entry = stack[depth]
         if entry[BOUND] >= cutoff:
             continue
-        examined += 1
         level = int(entry[LEVEL])
         size = packs.levels[level, POOL_END] - packs.levels[level - 1, POOL_END]
         budget -= size + 1000.0
@@ -140,7 +138,7 @@ def explore(
         elif t_high <= 0.25:
             farthest = (np.sqrt(cutoff) if power == 2 else cutoff) * t_high
             if _is_flat(explorer, rows, offsets, farthest, injective):
-                return FLAT, depth, examined
+                return FLAT, depth
         excess = open_loss + settled - cutoff * t_power
         if injective:
             excess = excess - fall if entry[SPLITS_SINCE_PRICING] >= SPLITS_BETWEEN_PRICINGS else np.inf
@@ -163,7 +161,7 @@ def explore(
             if score > top_score and box[1, k] > 1e-14 * box[2, 0]:
                 axis, top_score = k, score
         if axis < 0 or depth + 3 > len(stack):
-            return UNRESOLVED, depth, examined
+            return UNRESOLVED, depth
 
         _set_box(entry, box)
         room = packs.levels[level, POOL_END] + 2 * size <= len(packs.pool) and level + 2 < len(packs.levels)
@@ -179,5 +177,5 @@ def explore(
         stack[lower_half, axes + axis] = stack[2 * depth + 1 - lower_half, axis] = box[0, axis]
         depth += 2
         if excess < 0.0:
-            return LOW_CENTRE, depth, examined
-    return PAUSED, depth, examined
+            return LOW_CENTRE, depth
+    return PAUSED, depth

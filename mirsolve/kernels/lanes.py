@@ -9,11 +9,14 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import lower_builtin, models, register_model
+
+from mirsolve.arrays import Floats
 
 LANES = 8
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
@@ -130,3 +133,9 @@ for _operator, _emit in (
     (operator.truediv, ir.IRBuilder.fdiv),
 ):
     _define(_lanes, _LanesType, _LanesType, target=_operator)(_emit)
+
+
+def aligned(size: int) -> Floats:
+    """Memory that starts on a cache line, so that no lane value straddles two."""
+    memory = np.zeros(size + LANES)
+    return memory[-memory.ctypes.data // 8 % LANES :][:size]

@@ -1,0 +1,67 @@
+"""Rough guesses at how long each search would take on one core. They steer the sharing of time, and nothing else.
+
+The formulas were fitted to planted Gaussian problems, and are often out by a factor of ten.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mirsolve.descent import Solution
+from mirsolve.kernels.bags import Bags
+
+# A search is not tried where one thread would need more numbers than this, or beyond this width.
+MOST_NUMBERS = 1e8
+MOST_BOX_WIDTH = 64
+
+
+class Forecast(NamedTuple):
+    """Seconds; infinite for a search that is not to be tried."""
+
+    boxes: float
+    assignments: float
+
+
+def forecast(bags: Bags, incumbent: Solution) -> Forecast:
+    return Forecast(_box_seconds(bags, incumbent), _assignment_seconds(bags, incumbent))
+
+
+def on_limits(bags: Bags, incumbent: Solution) -> bool:
+    return bool((np.abs(incumbent.weights) >= bags.limits * (1 - 1e-9)).any())
+
+
+def enumeration_seconds(bags: Bags) -> float:
+    """Of the assignment search: no bound arises until the primaries of the smallest bags determine the model."""
+    smallest = np.sort(np.diff(bags.offsets))[: bags.width]
+    return _capped(np.log(smallest).sum()) * (1e-6 if bags.power == 2 else 1e-5)
+
+
+def _box_seconds(bags: Bags, incumbent: Solution) -> float:
+    if bags.width > MOST_BOX_WIDTH or len(bags.features) * (bags.width + 3) > MOST_NUMBERS:
+        return math.inf
+    count, size = len(bags.labels), len(bags.features) / len(bags.labels)
+    growth = math.log(4.3) + 0.3 * math.log(size / 3)
+    seconds = 0.3 / 4.3**7 * _capped(growth * bags.width) * (count / 200) ** 0.6 * (1 if bags.power == 2 else 3)
+    return seconds / 30 if on_limits(bags, incumbent) else seconds
+
+
+def _assignment_seconds(bags: Bags, incumbent: Solution) -> float:
+    sizes = np.diff(bags.offsets)
+    open_bags, count = int((sizes > 1).sum()), len(sizes)
+    if open_bags * (bags.width * (bags.width + 1) + 2 * sizes.max()) > MOST_NUMBERS / 4:
+        return math.inf
+    path = 1e-10 * open_bags * len(bags.features) * (bags.width + 4) ** 2
+    if path > 1e3:
+        return math.inf
+    # Near the optimum, the tree grows with the number of rivals that are within the noise of their bag's primary.
+    noise = (incumbent.loss / count) ** (1 / bags.power)
+    misses = np.abs(np.repeat(bags.labels, sizes) - bags.features @ incumbent.weights)
+    rivals = (np.abs(misses - np.repeat(misses[incumbent.primaries], sizes)) <= noise).sum() - count
+    rivals *= (open_bags / count) ** 0.25
+    near = 1e-4 * _capped(rivals / (7 if bags.power == 2 and not on_limits(bags, incumbent) else 1))
+    return path + near + enumeration_seconds(bags) * (1 + 0.7 * open_bags * noise**2)
+
+
+def _capped(exponent: float) -> float:
+    return math.exp(min(exponent, 100.0))
