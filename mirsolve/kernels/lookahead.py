@@ -10,7 +10,19 @@ import numpy as np
 
 from mirsolve.arrays import Floats, Ints
 from mirsolve.kernels.jit import inner
-from mirsolve.kernels.lanes import LANES, greater, if_less, largest, lesser, load, multiply_add, root, splat, store, total
+from mirsolve.kernels.lanes import (
+    LANES,
+    greater,
+    if_less,
+    largest,
+    lesser,
+    load,
+    multiply_add,
+    root,
+    splat,
+    store,
+    total,
+)
 
 # A bag with a score below this is good enough to branch on.
 GOOD_SCORE = 0.3
@@ -68,7 +80,9 @@ def _joint_rise(outlook: Outlook, count: int) -> float:
 
 
 @inner
-def choose_bag(outlook: Outlook, factor: Floats, taken: Floats, barred: Floats, room: float, first_group: int, hasty: bool) -> tuple[int, float, int]:
+def choose_bag(
+    outlook: Outlook, factor: Floats, taken: Floats, barred: Floats, room: float, first_group: int, hasty: bool
+) -> tuple[int, float, int]:
     """The open bag to branch on, or -1 if the open bags must add `room` or more. Also its score, and the slots weighed.
 
     A bag's score stands for the size of its subtree. If `hasty`, only the first open group is weighed.
