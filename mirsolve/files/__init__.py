@@ -16,6 +16,7 @@ from mirsolve.saving import whole_file
 from mirsolve.tables import Table, problem_fields
 from mirsolve.tables.cells import clean_frame
 from mirsolve.tables.roles import Column, Columns, as_list
+from mirsolve.tables.table import tidy_text
 
 
 def read(
@@ -50,17 +51,20 @@ def read(
     lists = {"features": features, "ignore": ignore, "categorical": categorical}
     columns: dict[str, Any] = {role: _plain(name) for role, name in roles.items() if name is not None}
     columns |= {role: listed for role, names in lists.items() if (listed := _plain_list(names))}
-    wanted = (str(columns.get(role, role)).strip().lower() for role in ("bag", "label"))
-    hints = Hints(frozenset(name for name in wanted if not name.isdecimal()), header, sheet)
+    wanted = {role: tidy_text(str(columns.get(role, role))).lower() for role in roles}
+    names = frozenset(name for name in (wanted["bag"], wanted["label"]) if not name.isdecimal())
+    hints = Hints(names, header, sheet, ids=frozenset((wanted["bag"], wanted["instance"])))
+
+    others = {"same_features": same_features or None, "drop_incomplete": drop_incomplete or None}
+    options = columns | others | {"decimal": decimal, "header": header, "sheet": sheet}
+    options = {name: value for name, value in options.items() if value is not None}
 
     content = read_content(path, hints)
     if isinstance(content, Problem) and not columns:
-        problem = content
+        problem = replace(content, read_options=options) if options else content
     else:
-        problem = Problem(**problem_fields(_table(path, content, decimal), drop_incomplete=drop_incomplete, **columns))
-    others = {"same_features": same_features or None, "drop_incomplete": drop_incomplete or None}
-    options = columns | others | {"decimal": decimal, "header": header, "sheet": sheet}
-    problem = replace(problem, read_options={name: value for name, value in options.items() if value is not None})
+        fields = problem_fields(_table(path, content, decimal), drop_incomplete=drop_incomplete, **columns)
+        problem = Problem(**fields, read_options=options)
     return problem.with_same_features() if same_features else problem
 
 

@@ -26,7 +26,7 @@ def read_feather(source: Source) -> Table:
 
         file = IpcFileFormat().make_fragment(pa.py_buffer(source.data))
         check_size(file.count_rows(), len(file.physical_schema) - 3, source.name)
-        return _table(source, pa.ipc.open_file(source.data).read_all())
+        return _table(source, pa.ipc.open_file(pa.py_buffer(source.data)).read_all())
 
 
 def write_parquet(problem: Problem, path: Path) -> None:
@@ -36,6 +36,12 @@ def write_parquet(problem: Problem, path: Path) -> None:
 
 
 def _table(source: Source, table: pa.Table) -> Table:
+    # Arrow trusts a file's offsets, and a wrong one would crash the process.
+    table.validate(full=True)
+    # pandas stores an unnamed index last, under a name of this form.
+    table = table.select(
+        [place for place, name in enumerate(table.column_names) if not name.startswith("__index_level_")]
+    )
     # As floats, long whole-number ids beside a null would lose digits.
     columns = [column.to_pandas(integer_object_nulls=True) for column in table.columns]
     return Table(source.name, table.column_names, columns, counted_rows(table.num_rows))

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from mirsolve.files.grid import Grid, collect, make_table
+from mirsolve.files.grid import Grid, collect, filled, make_table
 from mirsolve.files.layout import (
     HEAD_ROWS,
     Hints,
@@ -26,7 +26,8 @@ from mirsolve.files.layout import (
     usual_width,
 )
 from mirsolve.files.long_form import check_names, long_form
-from mirsolve.files.source import Source
+from mirsolve.files.regular import read_regular
+from mirsolve.files.source import Source, empty_error
 from mirsolve.problem import Problem
 from mirsolve.spreadsheets import as_text_cell, from_text_cell
 from mirsolve.tables import Table
@@ -40,6 +41,8 @@ _WRITTEN_CELLS = 1 << 20
 
 
 def read_delimited(source: Source, hints: Hints) -> Table:
+    if not re.search(rb"[^\s,;|]", source.data):
+        raise empty_error(source.name)
     separator = _separator(source, hints)
     head = list(islice(_records(source, source.lines(), separator), HEAD_ROWS))
     header, skipped = locate(source.name, head, hints)
@@ -47,15 +50,15 @@ def read_delimited(source: Source, hints: Hints) -> Table:
         header = header[0], [from_text_cell(name) for name in header_names(header[1], spaced=separator == " ")]
     check_size(1, max(len(cells) for _, cells in head) - 3, source.name)
 
-    grid = _read_regular(source, separator, head[skipped]) if skipped < len(head) else None
+    grid = read_regular(source, separator, head[skipped:], _id_columns(header, hints)) if skipped < len(head) else None
     if grid is None:
         records: Iterator[Record] = islice(_records(source, source.lines(), separator), skipped, None)
         if separator == " ":
             records = (record for record in records if record[1][0] != "#")
         grid = collect(source.name, records, header)
-    if b"'" in source.data:
-        grid.columns = [_from_text_cells(column) for column in grid.columns]
-    if separator == " " and grid.widths is not None and grid.widths.min() < grid.widths.max():
+    if source.data.find(b"'", 0) >= 0:
+        grid.columns = [column if column.dtype.kind == "f" else _from_text_cells(column) for column in grid.columns]
+    if separator == " " and grid.widths is not None and len(np.unique(grid.widths)) > 1:
         row = int(grid.widths.argmin())
         if header is None or grid.widths.max() == len(header[1]):
             raise source.error(
@@ -63,6 +66,8 @@ def read_delimited(source: Source, hints: Hints) -> Table:
                 f"the row has {grid.widths[row]} cells and others have {grid.widths.max()}. Spaces cannot show "
                 "which cell is empty: write NA there.",
             )
+    if header and _has_row_names(source, separator, header, grid):
+        header = header[0], ["", *header[1]]
     return make_table(source.name, header, grid, decimal="either" if separator == ";" else None)
 
 
@@ -132,39 +137,23 @@ def _separator(source: Source, hints: Hints) -> str:
     return max(scores, key=scores.__getitem__, default="\t")
 
 
-def _read_regular(source: Source, separator: str, first: Record) -> Grid | None:
-    """Read the data with Arrow, many times faster than `_records`, if all its rows are alike and one line long."""
-    data, (first_line, cells) = source.data, first
-    start = sum(len(line.encode()) for line in islice(source.lines(), first_line - 1))
-    quoted = data.find(b'"', start) >= 0
-    if quoted and (data.find(separator.encode() + b' "', start) >= 0 or data.count(b'"', start) % 2):
+def _has_row_names(source: Source, separator: str, header: Record, grid: Grid) -> bool:
+    """R's write.table starts each row with its number, and gives that column no place in the header."""
+    width = len(header[1])
+    if not 1 < width < len(grid.columns) or not filled(grid.columns[width]).all():
+        return False
+    # Between commas, an unquoted number is as likely the start of a row that has one decimal comma too many.
+    if separator in ",;" and not next(islice(source.lines(), grid.lines[0] - 1, None)).startswith('"'):
+        return False
+    numbers = grid.texts(0)
+    return bool(numbers.str.fullmatch("[0-9]+").all() and numbers.is_unique and (len(numbers) > 1 or numbers[0] == "1"))
+
+
+def _id_columns(header: Record | None, hints: Hints) -> set[int] | None:
+    if hints.ids is None:
         return None
-    names = [str(column) for column in range(len(cells))]
-    try:
-        columns = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(data)[start:]),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 22, len(cells) << 14)),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False, newlines_in_values=quoted),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string()), check_utf8=False),
-        ).columns
-    except pa.ArrowInvalid:
-        return None
-    count = len(columns[0])
-    if quoted and count != data.count(b"\n", start) + (not data.endswith(b"\n")):
-        return None
-    lines = np.arange(first_line, first_line + count)
-    doubtful = np.flatnonzero(pc.match_substring_regex(columns[0], r"^\s*(#|$)").to_numpy())
-    if separator == " " and (len(doubtful) or any(pc.any(pc.equal(column, "")).as_py() for column in columns)):
-        return None
-    remarks = doubtful
-    for column in columns[1:]:
-        if len(remarks):
-            remarks = remarks[pc.equal(pc.utf8_trim_whitespace(column.take(remarks)), "").to_numpy()]
-    if len(remarks):
-        kept = np.ones(count, dtype=bool)
-        kept[remarks] = False
-        columns, lines = [column.filter(kept) for column in columns], lines[kept]
-    return Grid([pd.Series(column, dtype="str") for column in columns], lines, None)
+    named = {column for column, name in enumerate(header[1] if header else ()) if name.lower() in {"", *hints.ids}}
+    return named | {int(number) - 1 for number in hints.ids if number.isdecimal() and len(number) < 10}
 
 
 def _from_text_cells(cells: pd.Series) -> pd.Series:

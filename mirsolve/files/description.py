@@ -34,7 +34,7 @@ def check_format(source: Source, description: Any) -> None:
             f'{source.name} is not a problem file: it lacks "format": "{FORMAT}". '
             "Give a table, or a file written by mirsolve convert or generate."
         )
-    if description["format_version"] != FORMAT_VERSION:
+    if str(description["format_version"]) != str(FORMAT_VERSION):
         raise InputError(
             f"{source.name} has format version {description['format_version']!r}, and this mirsolve reads version "
             f"{FORMAT_VERSION}. Upgrade mirsolve."
@@ -49,6 +49,8 @@ def described_problem(source: Source, description: dict[str, Any], **fields: Any
     levels = {name: tuple(map(str, words)) for name, words in (description.get("levels") or {}).items()}
     if not all(levels.values()) or not {f"{name}={word}" for name in levels for word in levels[name]} <= set(names):
         raise ValueError("each level needs a feature named column=level")
+    # JSON can spell half a character, which no output can hold. Encoding refuses it.
+    "".join([*names, *fields["bag_ids"], *(() if fields["instance_ids"] is None else fields["instance_ids"])]).encode()
     truth = _truth(description["truth"], fields["offsets"], len(names)) if description.get("truth") else None
     try:
         return Problem(**fields, feature_names=names, levels=levels, truth=truth)

@@ -17,6 +17,8 @@ from mirsolve.files.source import Source, parsing
 from mirsolve.tables import Table
 from mirsolve.tables.table import cell_text, listing
 
+_MOST_ROWS = 1 << 20
+
 
 def read_excel(source: Source, hints: Hints) -> Table:
     with parsing(source, "Excel"), warnings.catch_warnings():
@@ -54,6 +56,8 @@ def _records(sheet: Any) -> Iterator[Record]:
     # The size that a sheet declares is often wrong, and would cut rows off or pad them.
     sheet.reset_dimensions()
     for number, row in enumerate(sheet.iter_rows(), 1):
+        if number > _MOST_ROWS:
+            raise ValueError(f"a row is numbered beyond the {_MOST_ROWS:,} that a worksheet has")
         cells = trimmed([_text(cell) for cell in row])
         if not is_remark(cells):
             yield number, cells

@@ -45,9 +45,9 @@ def read_content(path: str | Path, hints: Hints) -> Table | Problem:
     """A table, or a whole problem where the format holds more than a table can."""
     source = load(path)
     for start, reader in _BINARY_READERS.items():
-        if source.data.startswith(start):
+        if source.starts_with(start):
             return _function(reader)(source)
-    if source.data.startswith(b"PK\x03\x04"):
+    if source.starts_with(b"PK\x03\x04"):
         return _read_archive(source, hints)
     if source.suffix == ".mat" and b"\0" in source.data[:20]:
         # Version 4 has no signature.

@@ -9,22 +9,27 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mirsolve.arrays import Ints
+from mirsolve.arrays import Flags, Ints
 from mirsolve.errors import InputError
 from mirsolve.files.layout import Record, trimmed
 from mirsolve.tables import Table
 from mirsolve.tables.size import check_size
+from mirsolve.tables.table import Parsed, as_spelt, cell_text
 
 _BATCH_ROWS = 4096
 
 
 @dataclass
 class Grid:
-    """Columns of text, each row's line, and each row's number of cells where that varies."""
+    """Columns, each row's line, and each row's number of cells where that varies. Columns are text unless `parsed`."""
 
     columns: list[pd.Series]
     lines: Ints
     widths: Ints | None
+    parsed: Parsed | None = None
+
+    def texts(self, column: int) -> pd.Series:
+        return as_spelt(self.columns, column, self.parsed)
 
 
 def collect(source: str, records: Iterator[Record], header: Record | None) -> Grid:
@@ -54,16 +59,18 @@ def collect(source: str, records: Iterator[Record], header: Record | None) -> Gr
 def make_table(source: str, header: Record | None, grid: Grid, unit: str = "line", **details: Any) -> Table:
     columns = grid.columns
     names = None if header is None else header[1]
-    while len(columns) > len(names or ()) and not _filled(columns[-1]).any():
+    while len(columns) > len(names or ()) and not filled(columns[-1]).any():
         columns = columns[:-1]
-    if names and len(columns) == len(names) + 1 > 2 and _filled(columns[-1]).all() and _are_row_names(columns[0]):
-        names = ["", *names]
     width = len(columns) if names is None else len(names)
     if names is None and grid.widths is not None and len(grid.widths):
         width = min(width, int(np.bincount(grid.widths).argmax()))
     if len(columns) > width:
-        row = int(np.logical_or.reduce([_filled(column) for column in columns[width:]]).argmax())
-        raise _too_long(source, grid.lines[row], trimmed([column.iloc[row] for column in columns]), width, unit)
+        row = int(np.logical_or.reduce([filled(column) for column in columns[width:]]).argmax())
+        cells = trimmed(
+            [cell_text(column.iloc[row]) for column in columns[:width]]
+            + [grid.texts(column)[row] for column in range(width, len(columns))]
+        )
+        raise _too_long(source, grid.lines[row], cells, width, unit)
     if len(columns) < width:
         columns = columns + [pd.Series("", index=range(len(grid.lines)), dtype="str")] * (width - len(columns))
     return Table(
@@ -73,17 +80,13 @@ def make_table(source: str, header: Record | None, grid: Grid, unit: str = "line
         pd.Index(grid.lines, name=unit),
         header_line=header[0] if header else None,
         cut_short=None if grid.widths is None else grid.widths < width,
+        parsed=grid.parsed,
         **details,
     )
 
 
-def _filled(cells: pd.Series) -> Any:
-    return (cells.str.strip() != "").to_numpy(dtype=bool)
-
-
-def _are_row_names(cells: pd.Series) -> bool:
-    """R's write.table starts each row with its number, and gives that column no place in the header."""
-    return bool(len(cells) > 1 and cells.str.fullmatch("[0-9]+").all() and cells.is_unique)
+def filled(cells: pd.Series) -> Flags:
+    return (cells.notna() if cells.dtype.kind == "f" else cells.str.strip() != "").to_numpy(dtype=bool)
 
 
 def _too_long(source: str, line: int, cells: list[str], width: int, unit: str = "line") -> InputError:

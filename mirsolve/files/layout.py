@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mirsolve.errors import InputError
+from mirsolve.files.source import empty_error
 from mirsolve.tables.numbers import is_number
+from mirsolve.tables.table import tidy_text
 
 # A line number and the cells that start on that line.
 Record = tuple[int, list[str]]
@@ -20,11 +22,13 @@ class Hints:
     """What the user's options say about the layout.
 
     `names` are the bag and label columns' names in lower case: a row that holds them is the header.
+    `ids` are the names or numbers of the bag and instance columns, or None if any column may hold ids.
     """
 
     names: frozenset[str] = frozenset(("bag", "label"))
     header: bool | None = None
     sheet: str | None = None
+    ids: frozenset[str] | None = None
 
 
 def trimmed(cells: Sequence[str]) -> list[str]:
@@ -52,7 +56,7 @@ def header_names(cells: Sequence[str], spaced: bool = False) -> list[str]:
 
 
 def holds_names(cells: Sequence[str], hints: Hints) -> bool:
-    return bool(hints.names) and hints.names <= {name.lower() for name in header_names(cells)}
+    return bool(hints.names) and hints.names <= {tidy_text(name).lower() for name in header_names(cells)}
 
 
 def usual_width(records: Sequence[Record]) -> int:
@@ -64,7 +68,7 @@ def usual_width(records: Sequence[Record]) -> int:
 def locate(source: str, head: Sequence[Record], hints: Hints) -> tuple[Record | None, int]:
     """The header, if there is one, and the number of rows of `head` that come before the data."""
     if not head:
-        raise InputError(f"{source} is empty. Give a header, then one row for each instance.")
+        raise empty_error(source)
     width = usual_width(head)
     rows = [trimmed(cells) for _, cells in head]
     if hints.header is not False:

@@ -7,7 +7,7 @@ from mirsolve.arrays import Floats, Texts
 from mirsolve.errors import InputError
 from mirsolve.problem import Problem
 from mirsolve.tables import Table
-from mirsolve.tables.table import counted_rows
+from mirsolve.tables.table import counted_rows, tidy_text
 
 
 def long_form(problem: Problem) -> tuple[list[str], list[Texts], list[Floats]]:
@@ -34,5 +34,7 @@ def check_names(problem: Problem) -> None:
     instance_ids = () if problem.instance_ids is None else problem.instance_ids
     for names in (problem.feature_names, problem.bag_ids, instance_ids):
         for name in names:
-            if not name or name != name.strip() or "\0" in name:
-                raise InputError(f"A table cannot keep the name {name!r}: it is empty, padded or not text. {remedy}")
+            if not name or name != tidy_text(name) or "\0" in name:
+                raise InputError(
+                    f"A table cannot keep the name {name!r}: it is empty, padded or oddly encoded. {remedy}"
+                )

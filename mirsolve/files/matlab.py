@@ -19,7 +19,7 @@ _VARIABLES = ("bag_ids", "labels", "features")
 
 
 def read_matlab(source: Source) -> Table:
-    if source.data.startswith(b"MATLAB 7.3"):
+    if source.starts_with(b"MATLAB 7.3"):
         raise InputError(f"{source.name} is in MATLAB's v7.3 format. Save it again with save(..., '-v7').")
     with parsing(source, "MATLAB"):
         found = scipy.io.whosmat(io.BytesIO(source.data))
@@ -42,7 +42,12 @@ def _load(source: Source, name: str, shape: tuple[int, ...]) -> Any:
     value = scipy.io.loadmat(io.BytesIO(source.data), variable_names=[name], spmatrix=False)[name]
     if value.ndim != 2 or value.dtype.kind not in "biuf":
         raise InputError(f"{source.name}: {name} is not a matrix of real numbers. Save it as one.")
-    return value.toarray() if scipy.sparse.issparse(value) else value
+    if not scipy.sparse.issparse(value):
+        return value
+    # SciPy trusts a file's indices, and a wrong one would write outside the matrix.
+    if value.format == "csc":
+        value.check_format(full_check=True)
+    return value.toarray()
 
 
 def _three_variables(source: Source, bag_ids: Any, labels: Any, features: Any) -> Table:

@@ -16,7 +16,7 @@ from mirsolve.problem import Problem, as_texts
 def read_json(source: Source) -> Problem:
     with parsing(source, "JSON problem"):
         try:
-            document = json.loads(source.data, object_pairs_hook=_without_repeats)
+            document = json.loads(bytes(source.data), object_pairs_hook=_without_repeats)
         except json.JSONDecodeError as error:
             raise source.error(error.lineno, f"not valid JSON at column {error.colno}: {error.msg}.") from error
         check_format(source, document)

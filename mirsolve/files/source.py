@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import mmap
 import sys
 import zipfile
 import zlib
@@ -11,6 +12,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+import pyarrow as pa
 from charset_normalizer import from_bytes
 
 from mirsolve.errors import InputError, MirsolveError
@@ -19,20 +22,25 @@ MOST_BYTES = 10**10
 # Real tables shrink by less, even one-hot ones; past this a small file is declaring a huge size.
 _MOST_GROWTH = 900
 _ALWAYS_UNPACKED = 10**8
+# Larger files are mapped, not copied into memory.
+_MAPPED_BYTES = 1 << 24
 
 
 @dataclass(frozen=True)
 class Source:
     name: str
-    data: bytes
+    data: bytes | mmap.mmap
 
     @property
     def suffix(self) -> str:
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
+    def starts_with(self, signature: bytes) -> bool:
+        return self.data[: len(signature)] == signature
+
     def lines(self) -> Iterator[str]:
         """The lines of a source from `as_utf8`, each with its own line ending."""
-        return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8", newline="")
+        return io.TextIOWrapper(pa.BufferReader(self.data), encoding="utf-8", newline="")
 
     def error(self, line: int, fault: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {fault}")
@@ -40,29 +48,47 @@ class Source:
 
 def load(path: str | Path) -> Source:
     name = "standard input" if str(path) == "-" else str(path)
+    data: bytes | mmap.mmap
     try:
         if str(path) == "-":
             data = _read_at_most(sys.stdin.buffer, MOST_BYTES, name)
         else:
-            _check_bytes(Path(path).stat().st_size, MOST_BYTES, name)
+            size = Path(path).stat().st_size
+            _check_bytes(size, MOST_BYTES, name)
             with open(path, "rb") as stream:
-                data = stream.read() if Path(path).is_file() else _read_at_most(stream, MOST_BYTES, name)
+                if size > _MAPPED_BYTES:
+                    data = mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+                else:
+                    data = _read_at_most(stream, MOST_BYTES, name)
     except OSError as error:
         raise InputError(f"Cannot read {name}: {error.strerror}. Check the file's name.") from error
-    if data.startswith(b"\x1f\x8b"):
+    if data[:2] == b"\x1f\x8b":
         try:
-            most = min(MOST_BYTES, max(_ALWAYS_UNPACKED, _MOST_GROWTH * len(data)))
+            most = _most_unpacked(len(data))
             data = _read_at_most(gzip.GzipFile(fileobj=io.BytesIO(data)), most, f"{name}, unpacked,")
         except (OSError, EOFError, zlib.error) as error:
             raise InputError(f"{name} is a damaged gzip file ({error}). Copy or compress it again.") from error
     if not data:
-        raise InputError(f"{name} is empty. Give a header, then one row for each instance.")
+        raise empty_error(name)
     return Source(name, data)
 
 
+def empty_error(name: str) -> InputError:
+    return InputError(f"{name} is empty. Give a header, then one row for each instance.")
+
+
 def as_utf8(source: Source) -> Source:
+    if np.frombuffer(source.data, np.int8).min() > 0:
+        # ASCII needs no converting, which for a large file takes longer than parsing it.
+        return source
+    # Ids and symbols do not read like prose, so the library's scoring of prose is turned off.
     match = from_bytes(
-        source.data, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], preemptive_behaviour=False
+        bytes(source.data),
+        cp_isolation=["utf_8", "utf_16", "cp1252"],
+        steps=1,
+        chunk_size=1,
+        threshold=np.inf,
+        preemptive_behaviour=False,
     ).best()
     if match is None or "\0" in str(match):
         raise InputError(
@@ -75,7 +101,8 @@ def as_utf8(source: Source) -> Source:
 def archive_members(source: Source) -> list[str]:
     """The names in a zip archive, which must unpack to a size that can be read."""
     with parsing(source, "zip"), zipfile.ZipFile(io.BytesIO(source.data)) as archive:
-        _check_bytes(sum(member.file_size for member in archive.infolist()), MOST_BYTES, f"{source.name}, unpacked,")
+        size = sum(member.file_size for member in archive.infolist())
+        _check_bytes(size, _most_unpacked(len(source.data)), f"{source.name}, unpacked,")
         return archive.namelist()
 
 
@@ -88,12 +115,16 @@ def parsing(source: Source, kind: str) -> Iterator[None]:
         raise
     except Exception as error:
         detail = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".") or type(error).__name__
-        raise InputError(f"{source.name} is not a valid {kind} file: {detail}. Save or copy it again.") from error
+        raise InputError(f"{source.name} is not a valid {kind} file: {detail[:200]}. Save or copy it again.") from error
+
+
+def _most_unpacked(packed: int) -> int:
+    return min(MOST_BYTES, max(_ALWAYS_UNPACKED, _MOST_GROWTH * packed))
 
 
 def _read_at_most(stream: IO[bytes] | gzip.GzipFile, most: int, name: str) -> bytes:
     buffer = io.BytesIO()
-    while block := stream.read(1 << 24):
+    while block := stream.read(1 << 20):
         buffer.write(block)
         _check_bytes(buffer.tell(), most, name)
     return buffer.getvalue()

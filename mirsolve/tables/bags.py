@@ -9,6 +9,8 @@ from mirsolve.arrays import Flags, Floats, Ints, offsets_from_sizes
 from mirsolve.errors import InputError
 from mirsolve.tables.cells import Values, missing_cells, read_columns, refuse_missing
 from mirsolve.tables.features import encode_features
+from mirsolve.tables.ids import refuse_bag_names
+from mirsolve.tables.numbers import is_number
 from mirsolve.tables.roles import Roles, assign_roles
 from mirsolve.tables.table import Table
 
@@ -18,6 +20,7 @@ _REMEDY = "Fill it in, or add --drop-incomplete to leave such rows out."
 def problem_fields(table: Table, *, drop_incomplete: bool = False, **columns: Any) -> dict[str, Any]:
     """The fields of the `Problem` that a table holds. `columns` are the options of `assign_roles`."""
     roles = assign_roles(table, **columns)
+    _refuse_second_header(table, roles)
     values = read_columns(
         table,
         [roles.label, *roles.features],
@@ -36,7 +39,8 @@ def problem_fields(table: Table, *, drop_incomplete: bool = False, **columns: An
     unlabelled = np.isnan(labels)[codes]
     if not drop_incomplete:
         if missing[roles.bag].any():
-            refuse_missing(table, {roles.bag: missing[roles.bag]}, f"Every row needs its bag's id. {_REMEDY}")
+            row = int(missing[roles.bag].argmax())
+            raise table.error(row, roles.bag, f"the cell is empty, and every row needs its bag's id. {_REMEDY}")
         if unlabelled.any():
             row = int(unlabelled.argmax())
             found = "" if table.cell(row, roles.label) == "''" else f", only {table.cell(row, roles.label)}"
@@ -47,8 +51,10 @@ def problem_fields(table: Table, *, drop_incomplete: bool = False, **columns: An
         refuse_missing(table, {column: cells for column, cells in missing.items() if cells.all()}, _REMEDY)
         raise InputError(f"{table.source}: no row is complete and labelled. Fill in cells, or --ignore a column.")
 
-    rows = rows[np.argsort(codes[rows], kind="stable")]
+    # Sorting one key for bag and row is much faster than a stable sort by bag.
+    rows = np.sort(codes[rows] * len(codes) + rows) % len(codes)
     sizes = np.bincount(codes[rows], minlength=len(bag_ids))
+    refuse_bag_names(table, values, rows, codes[rows], roles.chosen)
     features, feature_names, levels = encode_features(table, values, rows, roles.chosen)
     return {
         "features": features,
@@ -63,13 +69,13 @@ def problem_fields(table: Table, *, drop_incomplete: bool = False, **columns: An
 
 def _bag_labels(table: Table, roles: Roles, codes: Ints, row_labels: Floats, labelled: Ints) -> Floats:
     """Each bag's label, or NaN where it has none."""
-    bags, firsts = np.unique(codes[labelled], return_index=True)
-    labels = np.full(codes.max() + 1, np.nan)
-    labels[bags] = row_labels[labelled[firsts]]
+    firsts = np.full(codes.max() + 1, len(codes))
+    np.minimum.at(firsts, codes[labelled], labelled)
+    labels = np.append(row_labels, np.nan)[firsts]
     clashes = labelled[row_labels[labelled] != labels[codes[labelled]]]
     if len(clashes):
         row = clashes[0]
-        first = labelled[(codes[labelled] == codes[row]).argmax()]
+        first = firsts[codes[row]]
         raise table.error(
             row,
             roles.label,
@@ -86,6 +92,14 @@ def _lost_labels(table: Table, roles: Roles, row_labels: Floats, labelled_codes:
         return np.zeros_like(blank)
     suspect = (table.texts(roles.label) != "").to_numpy(dtype=bool)
     return blank & (suspect if table.cut_short is None else suspect | table.cut_short)
+
+
+def _refuse_second_header(table: Table, roles: Roles) -> None:
+    if table.header is not None and table.columns[roles.label].dtype.kind not in "biuf":
+        repeats = (table.texts(roles.label) == table.names[roles.label]).to_numpy(dtype=bool)
+        if repeats.any() and not is_number(table.names[roles.label]):
+            fault = "the header is repeated here. Remove the row, and check that the two parts use different bag ids."
+            raise table.error(int(repeats.argmax()), roles.label, fault)
 
 
 def _refuse_total_row(table: Table, roles: Roles, last_bag: str, values: dict[int, Values]) -> None:

@@ -9,6 +9,7 @@ import pandas as pd
 from mirsolve.arrays import LARGEST_VALUE, Flags, Floats
 from mirsolve.tables.numbers import holds_numbers, plain_numbers, spelt_numbers
 from mirsolve.tables.table import CellError, Table
+from mirsolve.tables.threads import map_threaded
 
 # Numbers with NaN, or text with "", where a cell is missing.
 Values: TypeAlias = Floats | pd.Series
@@ -21,8 +22,10 @@ def read_columns(
     values: dict[int, Values] = {}
     spelt: dict[int, pd.Series] = {}
     columns, advice = list(columns), dict(numeric)
-    for column in columns:
-        numbers = None if column in words else plain_numbers(table.columns[column])
+    plain = map_threaded(
+        lambda column: None if column in words else plain_numbers(table.columns[column]), columns, len(table.places)
+    )
+    for column, numbers in zip(columns, plain, strict=True):
         if numbers is not None:
             values[column] = numbers
         elif column in numeric:
@@ -36,18 +39,21 @@ def read_columns(
             else:
                 values[column] = texts.mask(texts == "?", "")
 
-    if table.decimal in ("comma", "either") or any(
-        cells.str.contains(",", regex=False).any() for cells in spelt.values()
-    ):
-        # Here even a plain 1.234 may mean more than a thousand.
-        for column, found in values.items():
-            if isinstance(found, np.ndarray) and isinstance(table.columns[column].dtype, pd.StringDtype):
-                spelt[column] = table.texts(column)
-    values |= spelt_numbers(table, dict(sorted(spelt.items())), advice)
+    mark = table.parsed.mark if table.parsed else None
+    commas = mark == "comma" or any(cells.str.contains(",", regex=False).any() for cells in spelt.values())
+    # The reader's choice of mark stands unless the user or another column contradicts it.
+    contested = mark is not None and (table.decimal not in (None, "either", mark) or (commas and mark == "point"))
+    # Near decimal commas even a plain 1.234 may mean more than a thousand.
+    doubtful = commas or table.decimal in ("comma", "either")
+    for column, found in values.items():
+        was_text = isinstance(table.columns[column].dtype, pd.StringDtype)
+        if isinstance(found, np.ndarray) and (doubtful if was_text else contested):
+            spelt[column] = table.texts(column)
+    values |= spelt_numbers(table, dict(sorted(spelt.items())), advice, None if contested else mark)
 
     for column, found in values.items():
-        if isinstance(found, np.ndarray) and (too_large := np.abs(found) > LARGEST_VALUE).any():
-            row = int(too_large.argmax())
+        if isinstance(found, np.ndarray) and max(np.fmax.reduce(found), -np.fmin.reduce(found)) > LARGEST_VALUE:
+            row = int((np.abs(found) > LARGEST_VALUE).argmax())
             size = "infinite" if np.isinf(found[row]) else f"beyond {LARGEST_VALUE:g} in size"
             raise table.error(row, column, f"{table.cell(row, column)} is {size}. Correct it, or remove the row.")
     return {column: values[column] for column in columns}

@@ -1,6 +1,6 @@
 """Columns to a feature matrix: numbers as they are, and words as one 0/1 feature a level."""
 
-import re
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -10,14 +10,13 @@ import pandas as pd
 from mirsolve.arrays import Floats, Ints
 from mirsolve.errors import InputError
 from mirsolve.tables.cells import Values, missing_cells, read_columns, refuse_missing
+from mirsolve.tables.ids import refuse_id_or_text, refuse_numeric_id
 from mirsolve.tables.size import check_size
 from mirsolve.tables.table import Table, listing
+from mirsolve.tables.threads import map_threaded
 
 Levels = dict[str, tuple[str, ...]]
 
-_ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid)|index|idx|row|row[\W_]?(id|no\.?|number)|(bag|instance)id|#)|.*[a-z]I[Dd]"
-)
 # Rows are copied in blocks that stay in the cache while each column is written.
 _BLOCK_ROWS = 4096
 
@@ -33,19 +32,22 @@ def encode_features(
         name = table.names[column]
         if isinstance(found, np.ndarray):
             if column not in chosen:
-                _refuse_numeric_id(table, column, found, rows)
+                refuse_numeric_id(table, column, found, rows)
             numbers[len(names)] = found
             names.append(name)
             continue
         codes, words = pd.factorize(found.take(rows), sort=True)
         if column not in chosen:
-            _refuse_id_or_text(table, column, codes, words, rows)
+            refuse_id_or_text(table, column, codes, words, rows, values)
         remedy = f"Column {name!r} has {len(words):,} levels: add --ignore {table.option_name(column)}."
         check_size(len(rows), len(names) + len(words), table.source, remedy)
         ones.append(len(names) + codes)
         levels[name] = tuple(words)
         names += [f"{name}={word}" for word in levels[name]]
     check_size(len(rows), len(names), table.source)
+    if len(set(names)) < len(names):
+        name = Counter(names).most_common(1)[0][0]
+        raise table.header_error(f"{name!r} names both a column and a level of another column. Rename the column.")
     return _assemble(rows, len(names), numbers, ones), tuple(names), levels
 
 
@@ -61,6 +63,7 @@ def feature_matrix(rows: Any, feature_names: Sequence[str], levels: Mapping[str,
         return np.empty((0, len(feature_names)))
     table = Table.from_frame(rows)
     places = {name: place for place, name in enumerate(feature_names)}
+    levels = _implied_levels(table, feature_names) | dict(levels)
     # A table that is encoded already has no column of words.
     worded = {name: levels[name] for name in levels if table.find(f"{name}={levels[name][0]}") is None}
     encoded = {f"{name}={word}" for name in worded for word in worded[name]}
@@ -97,12 +100,24 @@ def feature_matrix(rows: Any, feature_names: Sequence[str], levels: Mapping[str,
     return _assemble(np.arange(len(rows)), len(feature_names), numbers, ones)
 
 
+def _implied_levels(table: Table, feature_names: Sequence[str]) -> dict[str, Sequence[str]]:
+    """The levels of a problem that was saved as a table, which keeps them only in names of the form column=level."""
+    levels: dict[str, list[str]] = {}
+    for name, _, word in (feature.partition("=") for feature in feature_names):
+        if word and name not in feature_names and table.find(name) is not None:
+            levels.setdefault(name, []).append(word)
+    return dict(levels)
+
+
 def _assemble(rows: Ints, width: int, numbers: Mapping[int, Floats], ones: Sequence[Ints]) -> Floats:
     matrix = np.zeros((len(rows), width))
-    for start in range(0, len(rows), _BLOCK_ROWS):
+
+    def fill(start: int) -> None:
         block, sources = matrix[start : start + _BLOCK_ROWS], rows[start : start + _BLOCK_ROWS]
         for place, column in numbers.items():
-            block[:, place] = column[sources]
+            block[:, place] = column.take(sources)
+
+    map_threaded(fill, range(0, len(rows), _BLOCK_ROWS), len(rows))
     for places in ones:
         matrix[np.arange(len(rows)), places] = 1.0
     return matrix
@@ -119,38 +134,3 @@ def _checked_array(rows: Any, width: int) -> Floats:
         row, column = np.argwhere(~np.isfinite(matrix))[0]
         raise InputError(f"rows[{row}, {column}] is {matrix[row, column]}. Give finite values.")
     return matrix
-
-
-def _refuse_numeric_id(table: Table, column: int, numbers: Floats, rows: Ints) -> None:
-    if _ID_NAME.fullmatch(table.names[column]):
-        kept = numbers[rows]
-        if (kept == np.round(kept)).all() and kept.max() > 1:
-            raise _id_error(table, column, rows[0], "the name and the whole numbers suggest an id", "--features")
-
-
-def _refuse_id_or_text(table: Table, column: int, codes: Ints, words: pd.Index, rows: Ints) -> None:
-    count = len(words)
-    crowded = count == len(rows) > 3 or count > max(8, len(rows) / 2) or count > max(100, len(rows) / 10)
-    if crowded or (count > 1 and _ID_NAME.fullmatch(table.names[column])):
-        evidence = f"{count:,} different values in {len(rows):,} rows, such as {table.cell(rows[0], column)}"
-        raise _id_error(table, column, rows[0], f"{evidence}, suggest an id or free text", "--categorical")
-    twins = np.flatnonzero(words.str.lower().duplicated())
-    if len(twins):
-        alike = np.flatnonzero(words.str.lower() == words[twins[0]].lower())
-        rare, *_, usual = alike[np.argsort(np.bincount(codes)[alike], kind="stable")]
-        raise table.error(
-            rows[(codes == rare).argmax()],
-            column,
-            f"{words[rare]!r} and {words[usual]!r} differ only in letter case. Spell them alike, or keep them apart "
-            f"with --categorical {table.option_name(column)}.",
-        )
-
-
-def _id_error(table: Table, column: int, row: int, evidence: str, override: str) -> InputError:
-    name = table.option_name(column)
-    return table.error(
-        row,
-        column,
-        f"{evidence}. Add --ignore {name}, or --instance {name} if it identifies instances. "
-        f"If it is a feature, name it in {override}.",
-    )

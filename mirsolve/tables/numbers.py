@@ -1,7 +1,8 @@
 """Numbers as people and spreadsheets spell them. One with two readings is refused unless the table settles it."""
 
 import re
-from collections.abc import Mapping
+import unicodedata
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
@@ -40,6 +41,12 @@ def is_number(text: str) -> bool:
     return re.fullmatch(_NUMBER, _respell(text.strip())) is not None
 
 
+def shown_marks(cells: Iterable[str]) -> set[str]:
+    """The decimal marks that these numbers prove: 0,5 and 1.25 each have one reading, but 1,234 has two."""
+    fits = ([mark for mark, form in _SPELLINGS.items() if re.fullmatch(form, cell)] for cell in cells)
+    return {marks[0] for marks in fits if len(marks) == 1}
+
+
 def plain_numbers(cells: pd.Series) -> Floats | None:
     """The column's values, if it is numeric already or all its text is spelt as programs spell numbers."""
     if cells.dtype.kind in "biuf":
@@ -67,10 +74,17 @@ def holds_numbers(texts: pd.Series) -> bool:
     return bool(counts[numeric].sum() >= counts[words].sum() or numeric.sum() >= words.sum())
 
 
-def spelt_numbers(table: Table, texts: Mapping[int, pd.Series], advice: Mapping[int, str]) -> dict[int, Floats]:
-    """Read columns of text together, since one may show which decimal mark the others use. Missing cells give NaN."""
+def spelt_numbers(
+    table: Table, texts: Mapping[int, pd.Series], advice: Mapping[int, str], known: str | None
+) -> dict[int, Floats]:
+    """Read columns of text together, since one may show which decimal mark the others use. Missing cells give NaN.
+
+    `known` is a mark that the table's other columns have shown.
+    """
     columns = {column: _Spelt(table, column, cells, advice.get(column, _ADVICE)) for column, cells in texts.items()}
     marks = {mark for spelt in columns.values() for mark in spelt.proofs}
+    if known:
+        marks.add(known)
     grouped = any(spelt.shows_grouping() for spelt in columns.values() if marks)
     return {column: spelt.values(marks, grouped) for column, spelt in columns.items()}
 
@@ -111,13 +125,14 @@ class _Spelt:
                 f"has a decimal {later}, but {self.table.cell(first, self.column)} on {self.table.place(first)} has "
                 f"a decimal {earlier}. Use one of them throughout.",
             )
-        evidence = set(self.proofs) or marks
+        evidence = set(self.proofs or marks)
         known = len(evidence) == 1
         mark = evidence.pop() if known else "point"
         if known and grouped:
             return mark
-        # Only 1,234 and 1.234 are left to settle. Whole numbers with commas are usual beside decimal points.
-        if known and mark == "point" and not self.texts.str.contains(".", regex=False).any():
+        # Only 1,234 and 1.234 are left to settle. Whole numbers with commas are usual beside decimal points,
+        # except in a format that is made for decimal commas.
+        if known and mark == "point" and not self.table.decimal and not self.texts.str.contains(".", regex=False).any():
             return mark
         doubtful = "[.,]" if not known and (marks or self.table.decimal) else "," if mark == "point" else "[.]"
         unsure = self.texts.str.contains(doubtful).to_numpy(dtype=bool) & ~self.missing
@@ -159,6 +174,7 @@ def _respell(text: str) -> str:
     """Undo a spreadsheet's formatting: currency, percentages, spaced thousands, other minus signs, truth values."""
     if text.lower() in ("true", "false"):
         return str(int(text.lower() == "true"))
+    text = unicodedata.normalize("NFKC", text) if re.search("[\uff10-\uff19]", text) else text
     text = text.removeprefix("'").replace("\u2212", "-").replace("\u2013", "-")
     percent = text.endswith("%")
     text = text[:-1] if percent else re.sub(r"\s*[$€£¥₹]\s*", "", text, count=1)

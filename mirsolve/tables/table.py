@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -15,13 +16,26 @@ from mirsolve.arrays import Flags, Floats
 from mirsolve.errors import InputError
 
 # What pandas and R call a column that had no name, usually their own row index.
-_PLACEHOLDER = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+|__index_level_\d+__")
+_PLACEHOLDER = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+")
+_INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
 
 
 class CellError(InputError):
     """A fault in one column of a table."""
 
     column: int
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """How a reader turned a text file's columns into floats: the decimal mark, if any, and the way back to the text."""
+
+    mark: str | None
+    spelling: Callable[[int], pd.Series]
+
+
+def as_spelt(columns: Sequence[pd.Series], column: int, parsed: Parsed | None) -> pd.Series:
+    return parsed.spelling(column) if parsed and columns[column].dtype.kind == "f" else columns[column]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +52,7 @@ class Table:
     decimal : "point" or "comma" where the user has said which; "either" where the format leaves 1.234 in doubt.
     defaults : the columns that the format itself makes "bag", "label", "instance", "ignore" or "categorical".
     cut_short : rows that ended before the last column, and were padded with empty cells.
+    parsed : set where the columns of floats were text in the source.
     """
 
     source: str
@@ -48,6 +63,7 @@ class Table:
     decimal: str | None = None
     defaults: Mapping[str, Any] = field(default_factory=dict)
     cut_short: Flags | None = None
+    parsed: Parsed | None = None
 
     def __post_init__(self) -> None:
         if not len(self.places) or not self.columns:
@@ -80,7 +96,7 @@ class Table:
         """The columns' names without surrounding space; empty for a column that the header leaves unnamed."""
         if self.header is None:
             return [f"column{number}" for number in range(1, len(self.columns) + 1)]
-        return ["" if _PLACEHOLDER.fullmatch(name) else name.strip() for name in self.header]
+        return ["" if _PLACEHOLDER.fullmatch(name) else tidy_text(name) for name in self.header]
 
     def to_frame(self, columns: Mapping[int, Any]) -> pd.DataFrame:
         """The given columns as a DataFrame, which `from_frame` can trace back to the source."""
@@ -91,6 +107,7 @@ class Table:
 
     def find(self, name: str) -> int | None:
         """The column of this name, or else the one that differs from it only in letter case."""
+        name = tidy_text(name)
         if name in self._positions:
             return self._positions[name]
         return self.find_in_any_case(name)
@@ -104,17 +121,21 @@ class Table:
 
     def texts(self, column: int) -> pd.Series:
         """A column as text without surrounding space. Empty cells are "", and the number 7.0 is "7"."""
-        cells = self.columns[column].reset_index(drop=True)
+        cells = as_spelt(self.columns, column, self.parsed).reset_index(drop=True)
         if not isinstance(cells.dtype, pd.StringDtype):
             try:
                 codes, values = pd.factorize(cells)
             except (TypeError, NotImplementedError):
                 raise self.error(0, column, "a cell holds a list. Give each value a column of its own.") from None
             cells = pd.Series([*map(cell_text, values), ""], dtype="str").take(codes).reset_index(drop=True)
-        return cells.fillna("").astype("str").str.strip()
+        cells = cells.fillna("").astype("str")
+        if not cells.str.isascii().all():
+            codes, values = pd.factorize(cells)
+            cells = pd.Series(map(tidy_text, values), dtype="str").take(codes).reset_index(drop=True)
+        return cells.str.strip()
 
     def cell(self, row: int, column: int) -> str:
-        text = cell_text(self.columns[column].iloc[row]).strip()
+        text = cell_text(as_spelt(self.columns, column, self.parsed).iloc[row]).strip()
         return repr(text if len(text) <= 60 else text[:57] + "...")
 
     def place(self, row: int) -> str:
@@ -126,17 +147,25 @@ class Table:
         return str(column + 1) if not name else name if re.fullmatch(r"[\w.]+", name) else f'"{name}"'
 
     def error(self, row: int, column: int, fault: str) -> InputError:
-        title = repr(self.names[column]) if self.header is not None and self.names[column] else column + 1
+        title = repr(self.names[column][:60]) if self.header is not None and self.names[column] else column + 1
+        if self.header is None and row == 0 and "not a number" in fault:
+            fault += " If this row holds the columns' names, add --header."
         error = CellError(f"{self.source}, {self.place(row)}, column {title}: {fault}")
         error.column = column
         return error
 
     def header_error(self, fault: str) -> InputError:
-        return InputError(f"{self.source}{f', line {self.header_line}' if self.header_line else ''}: {fault}")
+        place = f", {self.places.name} {self.header_line}" if self.header_line else ""
+        return InputError(f"{self.source}{place}: {fault}")
 
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.names) if name}
+
+
+def tidy_text(text: str) -> str:
+    """One spelling for text that looks the same: accents composed, plain spaces within, and no space around."""
+    return unicodedata.normalize("NFC", text).translate(_INVISIBLE).strip()
 
 
 def cell_text(value: Any) -> str:

@@ -1,0 +1,48 @@
+"""Tables without bags, and encoding their rows as a problem's were."""
+
+import pandas as pd
+import pytest
+
+from mirsolve import InputError, read, write
+from mirsolve.files import read_table
+from mirsolve.tables import feature_matrix
+
+
+@pytest.fixture
+def problem(save):
+    return read(save("bag,label,x,colour\na,1,0.5,red\na,1,2,blue\nb,2,3,green\n", "train.csv"))
+
+
+def encode(rows, problem):
+    return feature_matrix(rows, problem.feature_names, problem.levels).tolist()
+
+
+def test_columns_are_matched_by_name_and_take_the_saved_levels(save, problem):
+    rows = read_table(save("Note;COLOUR;x\nfirst;red;1,5\n;blue;2\n"))
+    assert encode(rows, problem) == [[1.5, 0, 0, 1], [2, 1, 0, 0]]
+
+
+def test_levels_survive_a_problem_saved_as_csv(tmp_path, problem):
+    write(problem, tmp_path / "encoded.csv")
+    rows = pd.DataFrame({"x": [4], "colour": ["green"]})
+    assert encode(rows, read(tmp_path / "encoded.csv")) == [[4, 0, 1, 0]]
+    assert encode(read_table(tmp_path / "encoded.csv"), problem) == problem.features.tolist()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("x,colour\n1,red\n\n2,pink\n", "line 4, column 'colour': 'pink' is not a level"),
+        ("x,colour\n1,red\noops,red\n", "line 3, column 'x': 'oops' is not a number"),
+        ("x,colour\n1,red\n,red\n", "line 3, column 'x'"),
+        ("y,colour\n1,red\n", "needs the column 'x'"),
+    ],
+)
+def test_a_fault_in_a_used_column_names_its_line(save, problem, content, message):
+    with pytest.raises(InputError, match=message):
+        encode(read_table(save(content)), problem)
+
+
+def test_ids_in_a_plain_table_keep_their_zeros(save):
+    table = read_table(save("code,x\n" + "7,0.5\n" * 200 + "007,1.5\n"))
+    assert table.iloc[-2:].values.tolist() == [["7", 0.5], ["007", 1.5]]
