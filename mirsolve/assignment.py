@@ -3,8 +3,11 @@
 import numpy as np
 
 from mirsolve.arrays import Floats, Ints, cheapest_rows
+from mirsolve.clock import Clock
 from mirsolve.errors import MirsolveError
-from mirsolve.kernels.matching import match_bags
+from mirsolve.kernels.matching import PAUSED, match_bags
+
+ROWS_BETWEEN_CHECKS = 5e6
 
 
 class CrowdedBagsError(MirsolveError):
@@ -15,14 +18,20 @@ class CrowdedBagsError(MirsolveError):
         self.bags = bags
 
 
-def match(costs: Floats, offsets: Ints, instances: Ints) -> tuple[Ints, Floats]:
+def match(costs: Floats, offsets: Ints, instances: Ints, clock: Clock | None = None) -> tuple[Ints, Floats]:
     """The cheapest rows with distinct instances, one a bag, and prices on the instances that prove them so.
 
     Prices are at least 0, and are 0 for unused instances. Costs must be finite.
+    A long matching raises TimeoutError if the clock stops.
     """
     primaries, crowded = np.empty((2, len(offsets) - 1), np.int64)
     prices = np.zeros(instances.max() + 1)
-    if count := match_bags(costs, offsets, instances, primaries, prices, crowded):
+    budget = ROWS_BETWEEN_CHECKS
+    while (count := match_bags(costs, offsets, instances, primaries, prices, crowded, budget)) == PAUSED:
+        if clock is not None and clock.stopped:
+            raise TimeoutError
+        budget = -ROWS_BETWEEN_CHECKS
+    if count:
         raise CrowdedBagsError(np.sort(crowded[:count]))
     return primaries, prices
 

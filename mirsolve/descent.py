@@ -25,14 +25,17 @@ class Solution(NamedTuple):
     primaries: Ints
 
 
-def evaluate(bags: Bags, weights: Floats) -> Solution:
-    """The model with its best primaries."""
+def evaluate(bags: Bags, weights: Floats, clock: Clock | None = None) -> Solution:
+    """The model with its best primaries. If the clock stops a long matching, the loss is infinite."""
     if not np.abs(weights).max(initial=0.0) < (np.inf if bags.bounded else LARGEST_WEIGHT):
         weights = np.zeros(bags.width)
     costs, primaries = np.empty(len(bags.features)), np.empty(len(bags.labels), np.int64)
     loss = price_rows(bags, weights, costs, primaries)
     if bags.injective:
-        primaries = match(costs, bags.offsets, bags.instances)[0]
+        try:
+            primaries = match(costs, bags.offsets, bags.instances, clock)[0]
+        except TimeoutError:
+            return Solution(np.inf, weights, primaries)
         loss = float(costs[primaries].sum())
     return Solution(loss, weights, primaries)
 
@@ -60,7 +63,7 @@ def descent_steps(bags: Bags, solution: Solution, clock: Clock) -> Iterator[Solu
     """The solution, then each better one that alternately refitting and assigning gives, until the clock stops."""
     yield solution
     while not clock.stopped:
-        step = evaluate(bags, timely_refit(bags, solution.primaries, solution.weights))
+        step = evaluate(bags, timely_refit(bags, solution.primaries, solution.weights), clock)
         if not step.loss < solution.loss:
             return
         yield step

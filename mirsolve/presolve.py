@@ -5,13 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from mirsolve.arrays import Floats, Ints, bag_of_rows, offsets_from_sizes
+from mirsolve.clock import Clock
 from mirsolve.errors import InputError
 from mirsolve.kernels.bags import Bags
 from mirsolve.options import Options
 from mirsolve.problem import Problem
-from mirsolve.whitening import Basis, scaling_basis, whitening_basis
+from mirsolve.whitening import Basis, Check, never, scaling_basis, whitening_basis
 
 MOST_FEATURES = 5000
+# A presolve of fewer seconds is finished whatever the clock says.
+GRACE = 0.5
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Design:
     basis: Basis
     label_centre: float
     label_unit: float
+    complete: bool = True  # False if the clock cut presolve short: `bags` then has no features, and proves nothing.
 
     @property
     def loss_unit(self) -> float:
@@ -49,7 +53,11 @@ class Design:
         return _design(self.problem, self.options, self.rows[kept], instances)
 
 
-def presolve(problem: Problem, options: Options) -> Design:
+def presolve(problem: Problem, options: Options, clock: Clock | None = None) -> Design:
+    def check() -> None:
+        if clock is not None and clock.stopped and clock.elapsed > GRACE:
+            raise TimeoutError
+
     if problem.n_features > MOST_FEATURES:
         raise InputError(
             f"There are {problem.n_features:,} features, and the solver takes at most {MOST_FEATURES:,}. "
@@ -64,7 +72,7 @@ def presolve(problem: Problem, options: Options) -> Design:
             instances = codes[rows]
     if not len(instances):
         rows = _distinct_rows(problem.features, owners)
-    return _design(problem, options, rows, instances)
+    return _design(problem, options, rows, instances, check)
 
 
 def _distinct_rows(features: Floats, owners: Ints) -> Ints:
@@ -84,19 +92,24 @@ def _distinct_rows(features: Floats, owners: Ints) -> Ints:
     return np.flatnonzero(keep)
 
 
-def _design(problem: Problem, options: Options, rows: Ints, instances: Ints) -> Design:
+def _design(problem: Problem, options: Options, rows: Ints, instances: Ints, check: Check = never) -> Design:
     sizes = np.diff(np.searchsorted(rows, problem.offsets))
     centre = float(np.sort(problem.labels)[problem.n_bags // 2]) if options.intercept else 0.0
     unit = problem.label_scale or 1.0
-    if options.coef_bound is None:
-        row_weights = np.repeat(1 / (sizes * problem.n_bags), sizes)
-        basis = whitening_basis(problem.features, rows, row_weights, options.intercept)
-        limits = np.full(basis.matrix.shape[1], np.inf)
-    else:
-        basis = scaling_basis(problem.features, rows, options.intercept)
-        limits = options.coef_bound / unit / basis.matrix.sum(axis=0)
-        if options.intercept:
-            limits[-1] = np.inf
-    features = basis.apply(problem.features, rows)
+    complete = True
+    try:
+        if options.coef_bound is None:
+            row_weights = np.repeat(1 / (sizes * problem.n_bags), sizes)
+            basis = whitening_basis(problem.features, rows, row_weights, options.intercept, check)
+            limits = np.full(basis.matrix.shape[1], np.inf)
+        else:
+            basis = scaling_basis(problem.features, rows, options.intercept)
+            limits = options.coef_bound / unit / basis.matrix.sum(axis=0)
+            if options.intercept:
+                limits[-1] = np.inf
+        features = basis.apply(problem.features, rows, check)
+    except TimeoutError:
+        basis = Basis(np.zeros(problem.n_features), np.empty((problem.n_features + 1, 0)))
+        features, limits, complete = np.empty((len(rows), 0)), np.empty(0), False
     bags = Bags(features, (problem.labels - centre) / unit, offsets_from_sizes(sizes), instances, limits, options.power)
-    return Design(problem, options, bags, rows, basis, centre, unit)
+    return Design(problem, options, bags, rows, basis, centre, unit, complete)

@@ -21,7 +21,7 @@ from mirsolve.options import Options
 from mirsolve.presolve import presolve
 from mirsolve.problem import Problem
 from mirsolve.result import Result
-from mirsolve.run import Progress, Run
+from mirsolve.run import Progress, Run, StopReason
 
 _LINEAR_ALGEBRA = ThreadpoolController()
 
@@ -74,8 +74,11 @@ def solve(
     clock = Clock(time_limit)
     # Methods run their own threads, which those of BLAS would only compete with.
     with clock.catching_interrupts(), _LINEAR_ALGEBRA.limit(limits=1):
-        run = Run(presolve(problem, options), clock, on_progress)
+        # A start must not be lost, so its presolve is never cut short.
+        run = Run(presolve(problem, options, clock if start is None else None), clock, on_progress)
         try:
+            if not run.design.complete:
+                return conclude(run, method, StopReason.TIME_LIMIT)
             if start is not None:
                 _continue_from(run, start)
             reason = run_method(run, **settings)

@@ -5,6 +5,7 @@ two exceptions: which columns are dropped, and the rounding of the product. Both
 rounding.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,17 @@ from mirsolve.arrays import Floats, Ints
 
 # A column is dropped if other columns reproduce it to within this share of the size of the values involved.
 ROUNDING_LEVEL = 1e-14
+# A product is accurate enough if the terms that were rounded are at most this many times its size.
+CANCELLATION = 16
 CHUNK_ENTRIES = 2**18
 SAMPLE_ENTRIES = 2**19
+
+# Called between stretches of work, which it may end by raising.
+Check = Callable[[], None]
+
+
+def never() -> None:
+    pass
 
 
 class Basis(NamedTuple):
@@ -23,14 +33,18 @@ class Basis(NamedTuple):
     centre: Floats
     matrix: Floats  # (features + 1, width)
 
-    def apply(self, features: Floats, rows: Ints) -> Floats:
+    def apply(self, features: Floats, rows: Ints, check: Check = never) -> Floats:
         result = np.empty((len(rows), self.matrix.shape[1]))
         for part in _chunks(len(rows), len(self.matrix)):
+            check()
             shifted = _shifted(features[rows[part]], self.centre)
             np.matmul(shifted, self.matrix, out=result[part])
             # Columns that arise by cancellation have lost digits, and are computed again.
-            sizes = np.sqrt(np.einsum("ij,ij->j", shifted, shifted)) @ np.abs(self.matrix)
-            weak = sizes > 16 * np.sqrt(np.einsum("ij,ij->j", result[part], result[part]))
+            weak = _lengths(shifted) @ np.abs(self.matrix) > CANCELLATION * _lengths(result[part])
+            if weak.any():
+                again, sizes = _split_product(features[rows[part]], self.centre, self.matrix[:, weak])
+                result[part, weak] = again
+                weak[weak] = ~(sizes <= CANCELLATION * _lengths(again))
             if weak.any():
                 result[part, weak] = _accurate_product(features[rows[part]], self.centre, self.matrix[:, weak])
         return result
@@ -45,15 +59,15 @@ def scaling_basis(features: Floats, rows: Ints, intercept: bool) -> Basis:
     return Basis(centre, np.diag(1 / scale)[:, np.append(varies, intercept)])
 
 
-def whitening_basis(features: Floats, rows: Ints, row_weights: Floats, intercept: bool) -> Basis:
+def whitening_basis(features: Floats, rows: Ints, row_weights: Floats, intercept: bool, check: Check = never) -> Basis:
     """Orthonormal coordinates under the given weights on the rows, without the redundant columns."""
     centre, scale, zero_share = _profile(features, rows, intercept)
-    triangle, tails = _triangle(features, rows, row_weights, centre, scale)
+    triangle, tails = _triangle(features, rows, row_weights, centre, scale, check)
     columns = np.arange(features.shape[1])
     ones = len(columns)
     # Rounding errors scale with the stored values, not with the shifted ones.
     magnitudes = np.linalg.norm(triangle + np.outer(triangle[:, ones], np.append(centre, 0) / scale), axis=0)
-    kept = _independent_columns(triangle, np.append(ones, columns) if intercept else columns, magnitudes)
+    kept = _independent_columns(triangle, np.append(ones, columns) if intercept else columns, magnitudes, check)
 
     # Rare 0/1 columns go first, so that the valleys along them follow an axis. Columns with wild values go last,
     # so that those values stay in one coordinate.
@@ -89,12 +103,15 @@ def _profile(features: Floats, rows: Ints, intercept: bool) -> tuple[Floats, Flo
     return centre, np.exp2(np.round(np.log2(np.maximum(scale, 1e-200)))), zeros / len(sample)
 
 
-def _triangle(features: Floats, rows: Ints, weights: Floats, centre: Floats, scale: Floats) -> tuple[Floats, Floats]:
+def _triangle(
+    features: Floats, rows: Ints, weights: Floats, centre: Floats, scale: Floats, check: Check
+) -> tuple[Floats, Floats]:
     """A square matrix with the inner products of the scaled columns, and each column's largest value."""
     tails = np.zeros(len(scale))
     parts = _chunks(len(rows), len(scale))
 
     def block(part: slice) -> Floats:
+        check()
         scaled = _shifted(features[rows[part]], centre)
         scaled /= scale
         factors = np.sqrt(weights[part])
@@ -118,11 +135,12 @@ def _triangle(features: Floats, rows: Ints, weights: Floats, centre: Floats, sca
     return triangle, tails
 
 
-def _independent_columns(triangle: Floats, order: Ints, magnitudes: Floats) -> Ints:
+def _independent_columns(triangle: Floats, order: Ints, magnitudes: Floats, check: Check) -> Ints:
     """Gram-Schmidt in the given order, passing over each column that the kept ones reproduce."""
     kept: list[int] = []
     units, recipes = np.zeros((len(triangle), len(triangle))), np.zeros((len(triangle), triangle.shape[1]))
     for column in order:
+        check()
         count = len(kept)
         rest, recipe = triangle[:, column].copy(), np.zeros(triangle.shape[1])
         recipe[column] = 1.0
@@ -135,6 +153,28 @@ def _independent_columns(triangle: Floats, order: Ints, magnitudes: Floats) -> I
             units[count], recipes[count] = rest / length, recipe / length
             kept.append(column)
     return np.array(kept, np.int64)
+
+
+def _lengths(columns: Floats) -> Floats:
+    return np.sqrt(np.einsum("ij,ij->j", columns, columns))
+
+
+def _split_product(features: Floats, centre: Floats, matrix: Floats) -> tuple[Floats, Floats]:
+    """[features - centre, 1] @ matrix with some 20 more bits, and for each column the size of the terms rounded.
+
+    The leading bits of both factors lie on grids so coarse that BLAS multiplies them exactly (Ozaki et al., 2012).
+    """
+    shifted = _shifted(features, centre)
+    scale = np.ldexp(1.0, np.frexp(np.abs(shifted).max(axis=0))[1])
+    shifted /= scale
+    matrix = matrix * scale[:, None]
+    bits = (53 - len(matrix).bit_length()) // 2
+    grid = np.ldexp(1.0, np.frexp(np.abs(matrix).max(axis=0))[1] - bits)
+    high, matrix_high = np.rint(shifted * 2.0**bits) / 2.0**bits, np.rint(matrix / grid) * grid
+    low, matrix_low = shifted - high, matrix - matrix_high
+    low[:, :-1] += _two_sum(features, -centre)[1] / scale[:-1]
+    sizes = _lengths(high) @ np.abs(matrix_low) + _lengths(low) @ np.abs(matrix)
+    return high @ matrix_high + (high @ matrix_low + low @ matrix), sizes
 
 
 def _accurate_product(features: Floats, centre: Floats, matrix: Floats) -> Floats:

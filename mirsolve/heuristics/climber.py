@@ -1,6 +1,7 @@
 """The moves of one thread's search. Each is a generator that yields the work done, in estimated seconds."""
 
 from collections.abc import Generator, Iterator
+from itertools import chain
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from mirsolve.run import Run
 
 # Swaps are tried on local minima whose loss is at most this many times the best.
 PROMISING = 1.05
-SETTLED_MODELS, SETTLING_SWEEPS = 4, 8
+# Chains settle the relaxation's best few models, where a sweep of them all is little work.
+SETTLED_MODELS, SETTLING_SWEEPS, SETTLING_SWEEP_WORK = 4, 8, 0.002
 PINNING_WORK = 2e-7
 
 
@@ -40,14 +42,12 @@ class Climber:
             self.best = solution
             self._run.offer(solution)
 
-    def relax(self, level: int, population: int, sweeps: int) -> Iterator[float]:
+    def relax(self, level: int, most_models: int, sweeps: int) -> Iterator[float]:
         """Start from the relaxation of the rung at this level."""
         rung = self.rungs[level]
-        models = yield from rung.relaxation.run(population, sweeps, self._random)
-        if rung.takes_chains:
-            models = yield from self._ranked(
-                level, self._chains[level].cooled(models[:SETTLED_MODELS], SETTLING_SWEEPS)
-            )
+        models = yield from rung.relaxation.run(most_models, sweeps, self._random)
+        if settled := min(int(SETTLING_SWEEP_WORK / rung.sweep_work), SETTLED_MODELS):
+            models = yield from self._ranked(level, self._chains[level].cooled(models[:settled], SETTLING_SWEEPS))
         yield from self._attempt(models[0].clip(-rung.bags.limits, rung.bags.limits), level)
 
     def anneal(self, level: int, count: int, sweeps: int) -> Iterator[float]:
@@ -71,10 +71,10 @@ class Climber:
 
     def descend(self, weights: Floats, level: int) -> Generator[float, None, Solution]:
         """Local search on the rung at this level."""
-        rung = self.rungs[level]
+        rung, clock = self.rungs[level], self._run.clock
         whole = rung is self.rungs[-1]
-        start = solution = evaluate(rung.bags, weights)
-        for solution in glide(rung.bags, start):
+        start = solution = evaluate(rung.bags, weights, clock)
+        for solution in chain([start], glide(rung.bags, start, clock)):
             if whole:
                 self.adopt(solution)
             yield rung.step_work
@@ -82,7 +82,7 @@ class Climber:
             return solution
         if (key := np.float32(solution.loss)) not in self._swapped:
             self._swapped.add(key)
-            for step in swap(rung.bags, solution, self._swap_trials):
+            for step in swap(rung.bags, solution, self._swap_trials, clock):
                 self.adopt(solution := step)
                 yield rung.step_work
         return solution
@@ -103,7 +103,10 @@ class Climber:
             returned = self._shares_basin(solution, level)
             if returned and self.best.weights.any():  # The constant model has not been descended from.
                 break
-            if rung is not self.rungs[-1] and solution.loss > evaluate(rung.bags, self.best.weights).loss:
+            if (
+                rung is not self.rungs[-1]
+                and solution.loss > evaluate(rung.bags, self.best.weights, self._run.clock).loss
+            ):
                 break
         self.attempts += 1
         self.returns += returned

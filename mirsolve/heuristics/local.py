@@ -6,6 +6,7 @@ import numpy as np
 
 from mirsolve.arrays import Floats, Ints, bag_of_rows
 from mirsolve.assignment import assign, match
+from mirsolve.clock import Clock
 from mirsolve.descent import Solution, evaluate, timely_refit
 from mirsolve.kernels.bags import Bags
 
@@ -14,13 +15,13 @@ LEAST_GAIN = 1e-6
 DAMPING = 1e-9
 
 
-def glide(bags: Bags, solution: Solution) -> Generator[Solution, None, Solution]:
+def glide(bags: Bags, solution: Solution, clock: Clock) -> Generator[Solution, None, Solution]:
     """Alternate refitting and assigning, with momentum: among many bags, plain steps are short and all alike."""
     fitted, streak = solution.weights, 0
     while True:
         previous, fitted = fitted, timely_refit(bags, solution.primaries, solution.weights)
         momentum = max(streak - 1, 0) / (streak + 2)
-        step = evaluate(bags, (fitted + momentum * (fitted - previous)).clip(-bags.limits, bags.limits))
+        step = evaluate(bags, (fitted + momentum * (fitted - previous)).clip(-bags.limits, bags.limits), clock)
         gained = step.loss < solution.loss * (1 - LEAST_GAIN) and not np.array_equal(step.primaries, solution.primaries)
         solution = step if step.loss < solution.loss else solution
         yield solution
@@ -29,13 +30,13 @@ def glide(bags: Bags, solution: Solution) -> Generator[Solution, None, Solution]
         streak = streak + 1 if gained else 0
 
 
-def swap(bags: Bags, solution: Solution, trials: int) -> Iterator[Solution]:
+def swap(bags: Bags, solution: Solution, trials: int, clock: Clock) -> Iterator[Solution]:
     """Change primaries and refit, for as long as one of the `trials` most promising changes lowers the loss."""
     while True:
         for primaries in _moves(bags, solution, trials):
             step = evaluate(bags, timely_refit(bags, primaries, solution.weights))
             if step.loss < solution.loss * (1 - LEAST_GAIN):
-                solution = yield from glide(bags, step)
+                solution = yield from glide(bags, step, clock)
                 break
             yield solution
         else:

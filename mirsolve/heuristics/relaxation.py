@@ -22,6 +22,8 @@ FLOORS = {2: 1e-6, 1: 1e-2}
 # Whitened values are cut here, so that a wild one cannot throw the population about.
 WILD = 30.0
 MOST_WHITENED = 1000
+# The population shrinks to keep this many predictions in cache and, from this many rows, to save memory.
+CACHED, MANY_ROWS = 2**18, 2**18
 
 
 class Relaxation:
@@ -40,14 +42,15 @@ class Relaxation:
             self._axes = axes / np.sqrt(np.maximum(strengths, 1e-4))
             self._features = self._features @ self._axes
 
-    def sweep_work(self, population: int) -> float:
+    def _sweep_work(self, population: int) -> float:
         rows, width = self._features.shape
         return 1.2e-5 + 1e-9 * (population + 8) * (rows * (0.35 + width / 40) + len(self._labels) * 0.4 + width * 8)
 
-    def run(self, population: int, sweeps: int, random: np.random.Generator) -> Generator[float, None, Floats]:
+    def run(self, most_models: int, sweeps: int, random: np.random.Generator) -> Generator[float, None, Floats]:
         """Return the models, likeliest first. Yields the work done."""
         features, bags = self._features, self._bags
         count, width = len(bags.labels), bags.width
+        population = min(max(CACHED // len(features) // 32 * 32, 32), most_models) if len(features) < MANY_ROWS else 8
         shape = (width, population)
         models = random.standard_normal(shape, np.float32) * (0.7 / width**0.5)
         speeds = np.zeros_like(models)
@@ -67,6 +70,6 @@ class Relaxation:
                 order = np.argsort(scores[0] + 0.5 * PRIOR * width * (models * models).sum(axis=0))
                 survivors = order[np.arange(population) % (population // 2)]
                 models, speeds = models.take(survivors, axis=1), speeds.take(survivors, axis=1)
-            yield self.sweep_work(population)
+            yield self._sweep_work(population)
         found = models if self._axes is None else self._axes @ models
         return np.ascontiguousarray(found.T, np.float64) * self._unit

@@ -13,8 +13,7 @@ from mirsolve.run import Run, StopReason
 SWAP_TRIALS, POLISH_TRIALS = 12, 100
 # The work of a batch of chains.
 BATCH_WORK = 0.002
-# The relaxation holds at most about this many predictions, which stay in cache.
-MOST_PREDICTIONS = 2**18
+POPULATION = 128
 # With more features, a few random rows are hardly ever all primaries.
 PINNED_WIDTH = 10
 # Smaller gains, as a share of the loss, do not put off the end.
@@ -95,10 +94,8 @@ class Searcher:
             self._record, self._gained_at = self._climber.best.loss, self._work
 
     def _relaxations(self, level: int) -> Iterator[float]:
-        rows = len(self._climber.rungs[level].bags.features)
-        population = 32 * min(max(MOST_PREDICTIONS // (32 * rows), 1), 4)
         for turn in count():
-            yield from self._climber.relax(level, population, 60 << _effort(turn))
+            yield from self._climber.relax(level, POPULATION, 60 << _effort(turn))
 
     def _annealings(self, level: int) -> Iterator[float]:
         for turn in count():

@@ -163,7 +163,8 @@ def anneal(
             level = levels[model, sweep]
             state = _draw_rows(bags, weights, bags.power * level, tables[0], state, costs, primaries)
             if instances is not None:
-                match_bags(costs, bags.offsets, instances, primaries, np.zeros(instances.max() + 1), crowded)
+                prices = np.zeros(instances.max() + 1)
+                match_bags(costs, bags.offsets, instances, primaries, prices, crowded, np.inf)
             softness = (0.3 * level if level else 0.02 * loss / count) + 1e-7
             loss = _gather(bags, primaries, weights, softness, gram, block, weighted)
             if not level:

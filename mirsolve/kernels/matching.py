@@ -9,6 +9,8 @@ import numpy as np
 from mirsolve.arrays import Floats, Ints
 from mirsolve.kernels.jit import inner, kernel
 
+PAUSED = -1
+
 
 @inner
 def _push(keys: Floats, items: Ints, size: int, key: float, item: int) -> None:
@@ -35,11 +37,14 @@ def _pop(keys: Floats, items: Ints, size: int) -> None:
 
 
 @kernel
-def match_bags(costs: Floats, offsets: Ints, instances: Ints, primaries: Ints, prices: Floats, crowded: Ints) -> int:
+def match_bags(
+    costs: Floats, offsets: Ints, instances: Ints, primaries: Ints, prices: Floats, crowded: Ints, budget: float
+) -> int:
     """Fill in `primaries`, and the dual `prices` (zero on entry) at which each is its bag's cheapest row.
 
     Returns 0 or, where no assignment exists, how many bags were written to `crowded`: they hold one instance
-    fewer than their number.
+    fewer than their number. Returns PAUSED once the searches have read `budget` rows; a negative budget then resumes
+    them, for that many more.
     """
     bag_count, instance_count = len(primaries), len(prices)
     owners = np.zeros(instance_count, np.int64)  # Bags count from 1 here, so that 0 is "free".
@@ -47,6 +52,10 @@ def match_bags(costs: Floats, offsets: Ints, instances: Ints, primaries: Ints, p
     via_rows, via_bags = np.zeros(instance_count, np.int64), np.zeros(instance_count, np.int64)
     distances, keys, items = np.zeros(instance_count), np.zeros(len(costs)), np.zeros(len(costs), np.int64)
     for bag in range(bag_count):
+        if budget < 0:
+            if primaries[bag] >= 0:
+                owners[instances[primaries[bag]]] = bag + 1
+            continue
         best = offsets[bag]
         for row in range(best + 1, offsets[bag + 1]):
             if costs[row] < costs[best] or (costs[row] == costs[best] and owners[instances[best]]):
@@ -55,14 +64,18 @@ def match_bags(costs: Floats, offsets: Ints, instances: Ints, primaries: Ints, p
         if not owners[instances[best]]:
             primaries[bag], owners[instances[best]] = best, bag + 1
 
+    read = 0
     for start in range(bag_count):
         if primaries[start] >= 0:
             continue
+        if read > abs(budget):
+            return PAUSED
         search, bag, base = start + 1, start, 0.0
         reached, size, end, end_distance = 0, 0, -1, np.inf
         while True:
             crowded[reached] = bag
             reached += 1
+            read += offsets[bag + 1] - offsets[bag]
             for row in range(offsets[bag], offsets[bag + 1]):
                 instance = instances[row]
                 distance = base + costs[row] + prices[instance]
