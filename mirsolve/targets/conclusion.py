@@ -10,11 +10,14 @@ from mirsolve.targets.model import evaluate, squared_distances
 from mirsolve.targets.result import TargetResult
 from mirsolve.targets.run import TargetRun
 
+DECIDED = "consistency decided"
+
 
 def conclude(run: TargetRun, method: str) -> TargetResult:
     problem, options, best = run.problem, run.options, run.incumbent
     fit = evaluate(problem, run.link, (run.witness or best).point, run.weights)
-    bound = min(run.bound, fit.loss)
+    # Where no point is consistent, every point has an error above the tolerance.
+    bound = min(max(run.bound, run.refuted * run.tolerance**2 / problem.n_bags), fit.loss)
     status = (
         Status.OPTIMAL if fit.loss - bound <= options.allowed_gap(fit.loss, problem.label_scale) else Status.FEASIBLE
     )
@@ -25,15 +28,15 @@ def conclude(run: TargetRun, method: str) -> TargetResult:
             f"Another point has the lower objective {best.loss:.8g}, but misses a label by more than the tolerance."
         )
 
-    reason = run.reason
+    reason: str = run.reason
     if run.clock.interrupted:
         reason = StopReason.INTERRUPT
     elif status is Status.OPTIMAL:
         reason = StopReason.GAP_CLOSED
     elif run.clock.stopped:
         reason = StopReason.TIME_LIMIT
-    elif message:
-        reason = StopReason.HEURISTIC_FINISHED
+    elif message or (consistent is not None and reason == StopReason.HEURISTIC_FINISHED):
+        reason = DECIDED
 
     # With labels of 0 and distances for predictions, the runner-up is the second nearest instance.
     distances = np.sqrt(squared_distances(problem.features, fit.point, run.weights))
@@ -47,7 +50,7 @@ def conclude(run: TargetRun, method: str) -> TargetResult:
         gap_limit=float(options.gap),
         seed=int(options.seed),
         status=status,
-        stop_reason=reason.value,
+        stop_reason=str(reason),
         message=message,
         objective=fit.loss,
         lower_bound=bound,

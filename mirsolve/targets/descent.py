@@ -8,7 +8,7 @@ from mirsolve.problem import Problem
 from mirsolve.targets.links import Link
 from mirsolve.targets.model import Fit, evaluate
 
-MOST_STEPS = 200
+MOST_STEPS = 500
 # Larger systems are solved roughly, so that no step outlasts the time limit by much.
 LARGEST_DIRECT_SYSTEM = 500
 
@@ -30,6 +30,7 @@ def descend(problem: Problem, link: Link, point: Floats, clock: Clock, slack: fl
         if not (loss > 0 and size > 1e-150):
             break
         jacobian /= size
+        growth = 3.0
         while damping < 1e4 and not clock.stopped:
             # Far out on a link's plateau a step can overflow. It is then refused like any other bad step.
             with np.errstate(over="ignore", invalid="ignore"):
@@ -38,10 +39,11 @@ def descend(problem: Problem, link: Link, point: Floats, clock: Clock, slack: fl
                 gain = loss - np.square(excess(trial)).sum()
             if gain > 0 and trial.distances.max() < np.inf:
                 break
-            damping = max(10 * damping, 1e-3)
+            damping *= growth
+            growth *= 2
         else:
             break
-        fit, damping = trial, max(damping / 10, 1e-12)
+        fit, damping = trial, max(damping / 5, 1e-13)
         if gain < stall * loss:
             break
     return fit

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 METHODS = {
     "auto": "auto:choose",
     "bnb": "boxes:branch_and_bound",
+    "highs": "consistency:highs",
+    "cpsat": "consistency:cpsat",
     "search": "search:search",
 }
 LEARNING_METHODS = ("auto", "search")

@@ -1,4 +1,4 @@
-"""Multi-start descent, in any dimension. It can find a consistent point, and proves nothing."""
+"""Multi-start descent, in any dimension. It can find a consistent point, but not rule one out."""
 
 from dataclasses import replace
 
@@ -21,6 +21,7 @@ ROUGH = 1e-3
 def search(run: TargetRun, patience: int = PATIENCE, clock: Clock | None = None) -> None:
     """Stop at a consistent point, or once `patience` starts in a row have brought no gain."""
     problem, rng, clock = sampled(run.problem, run.rng), run.rng, clock or run.clock
+    _check_range(run)
     _try_exact_hits(run)
     radial = replace(problem, labels=finite_distances(run.link, problem.labels))
     spread = problem.features.std(axis=0)
@@ -59,6 +60,13 @@ def finite_distances(link: Link, labels: Floats) -> Floats:
     finite = np.isfinite(distances)
     farthest = distances[finite].max() if finite.any() else 40 * link.scale
     return np.where(finite, distances, farthest).clip(max=LARGEST_VALUE)
+
+
+def _check_range(run: TargetRun) -> None:
+    """No point gives a label that the link never reaches, such as a negative distance."""
+    errors = run.link.errors_beyond(run.problem.labels, 0.0)
+    run.refuted |= bool(errors.max() > run.tolerance)
+    run.raise_bound(float(errors @ errors) / len(errors) * (1 - 1e-12))
 
 
 def _try_exact_hits(run: TargetRun) -> None:
