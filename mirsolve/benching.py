@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -109,7 +109,8 @@ class _RunsFile:
 
     def refresh(self) -> None:
         if self.stale and monotonic() >= self._due:
-            self.write()
+            with suppress(InputError):  # A spreadsheet may hold the file open. The rows are safe without it.
+                self.write()
 
     def write(self) -> list[Row]:
         start, self.stale = monotonic(), False

@@ -1,12 +1,13 @@
 """Runs on a Dask cluster. Each thread of each worker keeps a sandbox, and files travel with their runs."""
 
+import logging
 import os
 import tempfile
 import threading
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from queue import Empty, SimpleQueue
@@ -28,14 +29,23 @@ CONNECT_SECONDS = 10
 _THREAD = threading.local()
 
 
-def connect(address: str) -> Any:
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
     try:
-        return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f"Cannot reach a Dask scheduler at {address}: {error}. Start one with `dask scheduler`, "
             "and give the address that it prints."
         ) from error
+    try:
+        yield client
+    finally:
+        # Closing a client that has lost its scheduler logs a traceback, which says no more than our own error.
+        log = logging.getLogger("distributed.client")
+        disabled, log.disabled = log.disabled, True
+        client.close()
+        log.disabled = disabled
 
 
 def run_on_cluster(
