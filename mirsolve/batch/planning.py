@@ -71,7 +71,7 @@ def _read_suite(path: Path) -> dict[str, Any]:
     from mirsolve.files.source import as_utf8, load
 
     try:
-        return tomllib.loads(as_utf8(load(path)).data.decode())
+        return tomllib.loads(str(as_utf8(load(path)).data, "utf-8"))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct it.") from error
 
