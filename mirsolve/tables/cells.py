@@ -102,6 +102,9 @@ def refuse_missing(table: Table, missing: Mapping[int, Flags], remedy: str) -> N
         )
     if table.cut_short is not None and table.cut_short[row]:
         fault = "the row has too few cells"
+    elif table.cell(row, column) == "'nan'":
+        # A blank cell is NaN too, once it has been in a DataFrame.
+        fault = "the cell is empty or NaN"
     else:
         fault = "the cell is empty" if table.cell(row, column) == "''" else f"{table.cell(row, column)} is no value"
     count = int(missing[column].sum())

@@ -117,7 +117,7 @@ def _assemble(rows: Ints, width: int, numbers: Mapping[int, Floats], ones: Seque
         for place, column in numbers.items():
             block[:, place] = column.take(sources)
 
-    map_threaded(fill, range(0, len(rows), _BLOCK_ROWS), len(rows))
+    map_threaded(fill, range(0, len(rows), _BLOCK_ROWS), _BLOCK_ROWS * len(numbers))
     for places in ones:
         matrix[np.arange(len(rows)), places] = 1.0
     return matrix

@@ -9,12 +9,13 @@ import pyarrow as pa
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-# With fewer rows the time goes to Python, which threads do not share out.
-_THREADED_ROWS = 50_000
+# With fewer cells to an item the time goes to Python, which threads do not share out.
+_THREADED_CELLS = 30_000
+_MOST_THREADS = 8
 
 
-def map_threaded(work: Callable[[Item], Outcome], items: Sequence[Item], rows: int) -> list[Outcome]:
-    if rows < _THREADED_ROWS:
+def map_threaded(work: Callable[[Item], Outcome], items: Sequence[Item], cells_each: int) -> list[Outcome]:
+    if cells_each < _THREADED_CELLS or len(items) < 2:
         return [work(item) for item in items]
-    with ThreadPoolExecutor(pa.cpu_count()) as pool:
+    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
         return list(pool.map(work, items))

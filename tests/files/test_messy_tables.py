@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from mirsolve import Problem, read
-from mirsolve.files import source
+from mirsolve.files import regular, source
 
 HEADER = ["bag", "instance", "label", "dose", "count", "colour"]
 ROWS = [
@@ -111,6 +111,7 @@ FORMS = {
 def test_each_form_gives_the_clean_problem(save, assert_same, clean, monkeypatch, form, mapped):
     if mapped:
         monkeypatch.setattr(source, "_MAPPED_BYTES", 0)
+        monkeypatch.setattr(regular, "_BLOCK_BYTES", 40)
     assert_same(read(save(FORMS[form])), clean)
 
 

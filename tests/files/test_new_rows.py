@@ -46,3 +46,7 @@ def test_a_fault_in_a_used_column_names_its_line(save, problem, content, message
 def test_ids_in_a_plain_table_keep_their_zeros(save):
     table = read_table(save("code,x\n" + "7,0.5\n" * 200 + "007,1.5\n"))
     assert table.iloc[-2:].values.tolist() == [["7", 0.5], ["007", 1.5]]
+
+
+def test_a_row_of_nan_is_no_blank_row(save):
+    assert list(read_table(save("x,y\n" + "0.5,1.5\n" * 200 + "nan,nan\n,\n2,3\n")).index[-2:]) == [202, 204]

@@ -40,6 +40,7 @@ FAULTS = {
     "dates": ("bag,label,x\na,1,2020-01-02\nb,2,2020-01-03\n", "line 2, column 'x'", "--categorical x"),
     "empty cell": (START + "b,2,\n", "line 4, column 'x': the cell is empty", "--drop-incomplete"),
     "NaN": (START + "b,2,NaN\n", "line 4, column 'x': 'NaN' is no value"),
+    "a row of NaN": ("label,bag,x\n1.5,a,0.5\nNaN,,NaN\n", "line 3, column 'bag'"),
     "infinite cell": (START + "b,2,inf\n", "line 4, column 'x': 'inf' is infinite"),
     "overflow": (START + "b,2,1e999\n", "line 4, column 'x': '1e999' is infinite"),
     "huge cell": (START + "b,2,-1e200\n", "line 4, column 'x': '-1e200' is beyond 1e+100"),
