@@ -1,6 +1,5 @@
 """The entry point of the target-point model."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 from numbers import Real
@@ -9,6 +8,7 @@ from typing import cast
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from mirsolve.arrays import LARGEST_VALUE
 from mirsolve.clock import Clock
 from mirsolve.errors import InputError
 from mirsolve.options import Options
@@ -53,7 +53,7 @@ def target(
     options = Options(time_limit=time_limit, gap=gap, threads=threads, seed=seed)
     if tolerance is None:
         tolerance = TOLERANCE * np.abs(problem.labels).max()
-    if not (isinstance(tolerance, Real) and 0 <= tolerance < math.inf):
+    if not (isinstance(tolerance, Real) and 0 <= float(tolerance) <= LARGEST_VALUE):
         raise InputError(f"tolerance (--tolerance) is {tolerance!r}. It must be a finite number, 0 or more.")
     run_method, learn_scale = load_method(method), link_scale == "learn"
     stated = Link(link, 1.0 if learn_scale else cast(float, link_scale))

@@ -2,38 +2,42 @@
 
 import numpy as np
 
+from mirsolve.clock import Clock
 from mirsolve.targets.frame import Frame
 from mirsolve.targets.run import TargetRun
 from mirsolve.targets.search import PATIENCE, search
 
 # Each further dimension makes the box search about six times slower. Ruling out consistency is the easier task.
-MOST_PROVED_DIMENSIONS = 7
-MOST_DECIDED_DIMENSIONS = 10
+EASY_DIMENSIONS, MOST_PROVED_DIMENSIONS, MOST_DECIDED_DIMENSIONS = 4, 7, 10
 # With so few nonzero features, as in a formula, learning from conflicts beats linear programming.
 SPARSE_SHARE = 0.4
-SPARSE_PATIENCE = 30
+BRIEF_PATIENCE = 20
 
 
 def choose(run: TargetRun) -> None:
     search(run, patience=4)
     if run.clock.stopped or (run.proved and run.decided):
         return
-    features, clock = run.problem.features, run.clock
-    frame = Frame.of(features)
-    if frame.width <= MOST_PROVED_DIMENSIONS:
+    frame = Frame.of(run.problem.features)
+    provable = frame.width <= MOST_PROVED_DIMENSIONS
+    if frame.width > EASY_DIMENSIONS and run.witness is None:
+        _decide(run, frame, run.clock.part(run.clock.remaining / 2) if provable else run.clock)
+    if provable and not (run.proved and run.decided):
         from mirsolve.targets.boxes import prove
 
         prove(run, frame)
-        return
-    if run.witness is not None:
-        return
-    from mirsolve.mip.processes import prepare
-    from mirsolve.targets import boxes, consistency
 
+
+def _decide(run: TargetRun, frame: Frame, clock: Clock) -> None:
+    features = run.problem.features
     sparse = np.count_nonzero(features) < SPARSE_SHARE * features.size
-    if sparse:
-        prepare("cpsat")
-    search(run, SPARSE_PATIENCE if sparse else PATIENCE, clock.part(clock.remaining / 4))
-    if not sparse and frame.width <= MOST_DECIDED_DIMENSIONS:
+    brief = sparse or frame.width <= MOST_PROVED_DIMENSIONS
+    search(run, BRIEF_PATIENCE if brief else PATIENCE, clock.part(clock.remaining / 4))
+    if not run.decided and not sparse and frame.width <= MOST_DECIDED_DIMENSIONS:
+        from mirsolve.targets import boxes
+
         boxes.decide(run, frame, clock.part(clock.remaining / 3))
-    consistency.decide(run, "cpsat" if sparse else "highs")
+    if not run.decided:
+        from mirsolve.targets import consistency
+
+        consistency.decide(run, "cpsat" if sparse else "highs", clock)

@@ -58,6 +58,7 @@ class BoxSearch:
         self._spheres = Spheres(
             frame.features, problem.offsets, problem.labels, link.kind, link.scale, minimax, ROUNDING * reach
         )
+        self._record = math.inf  # With `minimax`, a centre whose largest error is below this is worth a descent.
         self._frontier: Frontier[Floats] = Frontier()
         self._frontier.add(0.0, np.concatenate([(high + low) / 2, (high - low) / 2, [0.0]]))
         # For each thread, the least bound of what it will never search.
@@ -112,13 +113,14 @@ class BoxSearch:
                     time.sleep(1e-3)
                     continue
                 stack[0], depth = box, 1
-            record = run.tolerance if self._minimax else run.incumbent.loss * (1 - 1e-9) * run.problem.n_bags
+            record = self._record if self._minimax else run.incumbent.loss * (1 - 1e-9) * run.problem.n_bags
             depth, unresolved, beaten = dive(self._spheres, stack, depth, self._cutoff, record, budget, found)
             self._unsearched[thread] = min(self._unsearched[thread], unresolved)
             if beaten:
-                point = self._frame.restore(found)
-                run.offer(evaluate(run.problem, run.link, point))
-                run.polish(point)
+                fit = evaluate(run.problem, run.link, self._frame.restore(found))
+                run.offer(fit)
+                run.polish(fit.point)
+                self._record = max(0.8 * min(fit.largest_error, self._record), run.tolerance)
             # Past the frontier's size, the search goes on depth-first.
             if frontier.has_room:
                 for box in stack[:depth].copy():

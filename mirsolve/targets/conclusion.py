@@ -17,7 +17,9 @@ def conclude(run: TargetRun, method: str) -> TargetResult:
     problem, options, best = run.problem, run.options, run.incumbent
     fit = evaluate(problem, run.link, (run.witness or best).point, run.weights)
     # Where no point is consistent, every point has an error above the tolerance.
-    bound = min(max(run.bound, run.refuted * run.tolerance**2 / problem.n_bags), fit.loss)
+    bound = max(run.bound, run.tolerance * run.tolerance / problem.n_bags if run.refuted else 0.0)
+    # A bound above a loss that was attained is not to be trusted, beyond rounding.
+    bound = min(bound, fit.loss) if bound <= best.loss * (1 + 1e-9) else 0.0
     status = (
         Status.OPTIMAL if fit.loss - bound <= options.allowed_gap(fit.loss, problem.label_scale) else Status.FEASIBLE
     )

@@ -5,8 +5,9 @@ import math
 import numpy as np
 
 from mirsolve.arrays import Floats
+from mirsolve.clock import Clock
 from mirsolve.mip.processes import prepare, run_task
-from mirsolve.mip.program import Task
+from mirsolve.mip.program import Report, Task
 from mirsolve.problem import Problem
 from mirsolve.run import StopReason
 from mirsolve.targets.lifted import ROW_SLACK, Lifting
@@ -34,12 +35,12 @@ def cpsat(run: TargetRun) -> None:
 def _as_method(run: TargetRun, backend: str) -> None:
     prepare(backend)
     search(run, patience=4)
-    decide(run, backend)
+    decide(run, backend, run.clock)
 
 
-def decide(run: TargetRun, backend: str) -> None:
+def decide(run: TargetRun, backend: str, clock: Clock) -> None:
     """Solve the program, and tighten it wherever a solution is off the paraboloid, until there is a verdict."""
-    if run.decided or run.clock.stopped:
+    if run.decided or clock.stopped:
         return
     lifting = Lifting(_telling_bags(run), run.link, run.tolerance)
     if not lifting.root.high[-1] <= FARTHEST**2:
@@ -51,10 +52,10 @@ def decide(run: TargetRun, backend: str) -> None:
         if (region.low > region.high).any():
             continue
         task = Task(lifting.program(region, grain), threads=run.options.thread_count, seed=run.options.seed, tuned=True)
-        reports = list(run_task(backend, task, run.clock))
+        reports = list(run_task(backend, task, clock))
         points = [report.point for report in reports if report.point is not None]
         if not points:
-            if reports and reports[-1].ended and not reports[-1].failed and reports[-1].bound == math.inf:
+            if not clock.stopped and reports[-1] == Report(bound=math.inf, ended=True):
                 continue
             run.reason = StopReason.PRECISION
             return

@@ -1,5 +1,7 @@
 """Levenberg-Marquardt descent on the target point. Each bag follows whichever instance is nearest."""
 
+from typing import Any
+
 import numpy as np
 
 from mirsolve.arrays import Floats
@@ -58,4 +60,5 @@ def damped_step(jacobian: Floats, errors: Floats, damping: float) -> Floats:
         return lsqr(jacobian, errors, damp=np.sqrt(damping), iter_lim=15)[0]
     gram = jacobian.T @ jacobian if columns <= rows else jacobian @ jacobian.T
     gram.flat[:: len(gram) + 1] += damping
-    return np.linalg.solve(gram, errors @ jacobian) if columns <= rows else np.linalg.solve(gram, errors) @ jacobian
+    step: Any = np.linalg.solve(gram, errors @ jacobian if columns <= rows else errors)
+    return step if columns <= rows else step @ jacobian

@@ -16,13 +16,14 @@ PATIENCE = 200
 # Starts descend on a sample of the bags: this many, and more for each feature.
 SAMPLE, SAMPLE_A_FEATURE = 500, 30
 ROUGH = 1e-3
+FAR_ENOUGH_TO_UNDERFLOW = 1e55
 
 
 def search(run: TargetRun, patience: int = PATIENCE, clock: Clock | None = None) -> None:
     """Stop at a consistent point, or once `patience` starts in a row have brought no gain."""
     problem, rng, clock = sampled(run.problem, run.rng), run.rng, clock or run.clock
     _check_range(run)
-    _try_exact_hits(run)
+    _try_extremes(run)
     radial = replace(problem, labels=finite_distances(run.link, problem.labels))
     spread = problem.features.std(axis=0)
     spread += 1e-2 * (spread.max() + radial.labels.mean())
@@ -69,9 +70,12 @@ def _check_range(run: TargetRun) -> None:
     run.raise_bound(float(errors @ errors) / len(errors) * (1 - 1e-12))
 
 
-def _try_exact_hits(run: TargetRun) -> None:
-    """A label that means distance 0 puts the target on an instance, where the distance has no gradient."""
+def _try_extremes(run: TargetRun) -> None:
+    """Descent never quite reaches an instance, which a distance of 0 asks for, nor infinity, which an affinity of 0 does."""
     problem = run.problem
+    if run.link.name != "distance" and problem.labels.max() <= 0:
+        far = min(FAR_ENOUGH_TO_UNDERFLOW * run.link.scale, LARGEST_VALUE)
+        run.offer(evaluate(problem, run.link, problem.features.max(axis=0) + far))
     for bag in np.flatnonzero(run.link.distances(problem.labels) == 0)[:1]:
         for point in problem.features[problem.offsets[bag] : problem.offsets[bag + 1]][:PATIENCE]:
             if not run.clock.stopped:
