@@ -14,8 +14,8 @@ from mirsolve.kernels.bags import Bags
 from mirsolve.mip.program import Program, Rows, stacked
 from mirsolve.problem import Problem
 
-MOST_ROWS = 200_000
-MOST_ENTRIES = 2_000_000
+MOST_ROWS = 100_000
+MOST_ENTRIES = 1_000_000
 # A binary that is off by the solver's tolerance frees M times as much error, and larger rows mislead its LP.
 LARGEST_M = 1e4
 

@@ -112,7 +112,7 @@ class Program:
 
 
 class Task(NamedTuple):
-    """Find the program's best point with an objective below `ceiling`, to within the relative `gap`."""
+    """Find points with an objective below `ceiling`, if there are any. One within `gap` of the best is enough."""
 
     program: Program
     seconds: float = math.inf

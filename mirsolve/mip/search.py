@@ -19,8 +19,8 @@ from mirsolve.run import Run
 # The error in each bag by which a back end's tolerances may overstate a loss, as a share of the labels' spread.
 TOLERANCE = 1e-6
 SMALLEST_UNIT = 1e-3
-# Between these multiples of the typical error, tangents understate a square by at most 3.7%.
-TANGENT_POINTS = np.geomspace(0.2, 4.5, 9)
+# Multiples of the typical error. Up to the last, tangents understate a square by at most 1% of the typical square.
+TANGENT_POINTS = 0.2 * np.arange(1, 23)
 REFINED_FITS = 5
 
 
@@ -68,7 +68,7 @@ class Search:
             self._fits[key] = self._fit(primaries)
 
     def _round(self) -> bool:
-        """Ask for the best assignment that is not yet fitted. False if the back end cannot be trusted."""
+        """Ask for assignments that are not yet fitted. False if the back end cannot be trusted."""
         run, unit = self._run, typical_error(self._run)
         scale, cutoff = unit**run.bags.power, math.inf if run.best is None else run.cutoff
         floor = min((fit.floor for fit in self._fits.values()), default=math.inf)

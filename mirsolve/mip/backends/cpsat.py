@@ -12,20 +12,11 @@ from mirsolve.arrays import Floats
 from mirsolve.mip.program import Program, Report, Task, Tell
 
 # Steps as shares of the typical error: all the positions' together in a typical row, and a loss term's.
-POSITION_STEP = 0.02
+POSITION_STEP = 0.005
 LOSS_STEP = 2.0**-9
 MOST_STEPS = 2.0**22
 # The largest value of a row once its factors are integers.
 ROW_SIZE = 2.0**40
-
-
-class _Teller(cp_model.CpSolverSolutionCallback):
-    def __init__(self, tell: Tell, steps: Floats) -> None:
-        super().__init__()
-        self._tell, self._steps = tell, steps
-
-    def on_solution_callback(self) -> None:
-        self._tell(Report(np.array(list(self.response_proto.solution)) * self._steps))
 
 
 def solve(task: Task, tell: Tell) -> Report:
@@ -40,15 +31,19 @@ def solve(task: Task, tell: Tell) -> Report:
     solver = cp_model.CpSolver()
     parameters = solver.parameters
     parameters.max_time_in_seconds, parameters.random_seed = task.seconds, task.seed
-    parameters.num_workers, parameters.linearization_level = task.threads, 2
+    # Several workers run a portfolio without the full linear relaxation, and then prove nothing.
+    parameters.num_workers, parameters.linearization_level = 1, 2
+    # Only the assignment matters. Polishing its grid point, one step at a time, stalls.
+    parameters.stop_after_first_solution = True
     parameters.catch_sigint_signal = False
     parameters.presolve_inclusion_work_limit = 0  # That step overflows on large factors, and then proves false optima.
     solver.best_bound_callback = lambda bound: tell(Report(bound=(bound - drift) * step))
-    status = solver.solve(model, _Teller(tell, steps))
+    status = solver.solve(model)
     if status == cp_model.INFEASIBLE:
         return Report(bound=math.inf, ended=True)
     if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
-        return Report(bound=(solver.best_objective_bound - drift) * step, ended=True)
+        point = np.array(list(solver.response_proto.solution)) * steps
+        return Report(point, (solver.best_objective_bound - drift) * step, ended=True)
     return Report(ended=True, failed=status == cp_model.MODEL_INVALID)
 
 
