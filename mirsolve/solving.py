@@ -23,6 +23,8 @@ from mirsolve.problem import Problem
 from mirsolve.result import Result
 from mirsolve.run import Progress, Run, StopReason
 
+# With `polish`, a method that would use all the time gets this share of it.
+METHOD_SHARE = 0.9
 _LINEAR_ALGEBRA = ThreadpoolController()
 
 
@@ -56,7 +58,7 @@ def solve(
     gap : the relative gap between objective and bound that counts as optimal.
     threads : all cores by default.
     start : a result, or its file, to continue from.
-    polish : whether to follow the method with a local search from its solution, within the same time limit.
+    polish : whether to follow the method with a local search from its solution. The last tenth of the time is kept for it.
     on_progress : called at each improvement, from any thread.
     """
     if not isinstance(problem, Problem):
@@ -72,17 +74,18 @@ def solve(
         import_module("pandas")  # It numbers the instances, and loading it is not solving time.
 
     clock = Clock(time_limit)
+    method_clock = clock.part(METHOD_SHARE * time_limit) if polish else clock
     # Methods run their own threads, which those of BLAS would only compete with.
     with clock.catching_interrupts(), _LINEAR_ALGEBRA.limit(limits=1):
         # A start must not be lost, so its presolve is never cut short.
-        run = Run(presolve(problem, options, clock if start is None else None), clock, on_progress)
+        run = Run(presolve(problem, options, clock if start is None else None), method_clock, on_progress)
         try:
-            if not run.design.complete:
-                return conclude(run, method, StopReason.TIME_LIMIT)
             if start is not None:
                 _continue_from(run, start)
-            reason = run_method(run, **settings)
+            reason = run_method(run, **settings) if run.design.complete else StopReason.TIME_LIMIT
             if polish:
+                reason = StopReason.TIME_LIMIT if method_clock.stopped else reason
+                run.clock = clock
                 polish_incumbent(run)
             return conclude(run, method, reason)
         except CrowdedBagsError as error:

@@ -19,7 +19,7 @@ STEP_OVERHEAD = 2e-5
 # A sweep cannot be interrupted, so chains are left out where it is more work than this.
 LONGEST_SWEEP = 0.05
 # Swaps and shakes cost as much as the whole problem, and beyond this many entries their gains are negligible.
-MOST_REFINED = 4e6
+MOST_REFINED = 1e6
 
 
 class Rung:
@@ -50,7 +50,8 @@ def ladder_of(run: Run) -> list[Rung]:
 
 
 def _samples(bags: Bags, seed: int) -> list[Bags]:
-    count, samples = len(bags.labels), []
+    count = len(bags.labels)
+    samples: list[Bags] = []
     # Several times the bags from which a planted model can be told from chance.
     size = max(FEWEST_BAGS, int(bags.width * (10 + 2 * len(bags.features) / count)))
     while (3 if not samples else 6) * size < count:

@@ -43,7 +43,7 @@ class Relaxation:
             self._features = self._features @ self._axes
 
     def _sweep_work(self, population: int) -> float:
-        rows, width = self._features.shape
+        rows, width = len(self._features), self._bags.width
         return 1.2e-5 + 1e-9 * (population + 8) * (rows * (0.35 + width / 40) + len(self._labels) * 0.4 + width * 8)
 
     def run(self, most_models: int, sweeps: int, random: np.random.Generator) -> Generator[float, None, Floats]:
