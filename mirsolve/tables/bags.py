@@ -1,5 +1,6 @@
 """Rows to bags. Bags keep the order in which they first appear, and rows their order within a bag."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,7 @@ def problem_fields(table: Table, *, drop_incomplete: bool = False, **columns: An
             found = "" if table.cell(row, roles.label) == "''" else f", only {table.cell(row, roles.label)}"
             raise table.error(row, roles.label, f"bag {table.cell(row, roles.bag)} has no label{found}. {_REMEDY}")
         refuse_missing(table, missing, _REMEDY)
-    rows = np.flatnonzero(~np.logical_or.reduce([unlabelled, *missing.values()]))
+    rows = np.flatnonzero(~reduce(np.logical_or, missing.values(), unlabelled))
     if not len(rows):
         refuse_missing(table, {column: cells for column, cells in missing.items() if cells.all()}, _REMEDY)
         raise InputError(f"{table.source}: no row is complete and labelled. Fill in cells, or --ignore a column.")

@@ -51,12 +51,15 @@ def read_columns(
             spelt[column] = table.texts(column)
     values |= spelt_numbers(table, dict(sorted(spelt.items())), advice, None if contested else mark)
 
-    for column, found in values.items():
-        if isinstance(found, np.ndarray) and max(np.fmax.reduce(found), -np.fmin.reduce(found)) > LARGEST_VALUE:
-            row = int((np.abs(found) > LARGEST_VALUE).argmax())
-            size = "infinite" if np.isinf(found[row]) else f"beyond {LARGEST_VALUE:g} in size"
-            raise table.error(row, column, f"{table.cell(row, column)} is {size}. Correct it, or remove the row.")
+    map_threaded(lambda column: _refuse_huge(table, column, values[column]), columns, len(table.places))
     return {column: values[column] for column in columns}
+
+
+def _refuse_huge(table: Table, column: int, found: Values) -> None:
+    if isinstance(found, np.ndarray) and max(np.fmax.reduce(found), -np.fmin.reduce(found)) > LARGEST_VALUE:
+        row = int((np.abs(found) > LARGEST_VALUE).argmax())
+        size = "infinite" if np.isinf(found[row]) else f"beyond {LARGEST_VALUE:g} in size"
+        raise table.error(row, column, f"{table.cell(row, column)} is {size}. Correct it, or remove the row.")
 
 
 def clean_frame(table: Table) -> pd.DataFrame:

@@ -165,7 +165,7 @@ class Table:
 
 def tidy_text(text: str) -> str:
     """One spelling for text that looks the same: accents composed, plain spaces within, and no space around."""
-    return unicodedata.normalize("NFC", text).translate(_INVISIBLE).strip()
+    return (text if text.isascii() else unicodedata.normalize("NFC", text).translate(_INVISIBLE)).strip()
 
 
 def cell_text(value: Any) -> str:
