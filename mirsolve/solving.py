@@ -58,7 +58,7 @@ def solve(
     gap : the relative gap between objective and bound that counts as optimal.
     threads : all cores by default.
     start : a result, or its file, to continue from.
-    polish : whether to follow the method with a local search from its solution. The last tenth of the time is kept for it.
+    polish : whether to follow the method with a local search, for which the last tenth of the time is kept.
     on_progress : called at each improvement, from any thread.
     """
     if not isinstance(problem, Problem):
