@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mirsolve.cli.reading import reading_options
-from mirsolve.cli.shared import json_option, limit_options, quiet_option, seed_option
+from mirsolve.cli.shared import json_option, limit_options, quiet_option, seed_option, together
 from mirsolve.saving import check_output
 from mirsolve.targets.methods import LINKS, METHODS
 
@@ -38,10 +38,7 @@ def _scale(text: str) -> float | str:
 @click.option(
     "--tolerance", type=float, help="Largest error of a reproduced label.  [default: 1e-5 of the largest label]"
 )
-@limit_options
-@seed_option
-@reading_options
-@json_option
+@together(limit_options, seed_option, reading_options, json_option)
 @click.option("-o", "--output", metavar="FILE", help="Save the result as JSON.")
 @quiet_option
 def target_command(

@@ -57,6 +57,14 @@ class Family:
     parameters: tuple[Parameter, ...]
 
 
+def _shape(bags: int, size: int) -> tuple[Parameter, ...]:
+    return (
+        Parameter("bags", "whole", "Number of bags.", bags),
+        Parameter("size", "whole", "Instances in a bag.", size),
+        Parameter("features", "whole", "Number of features.", 3),
+    )
+
+
 _SEED = Parameter("seed", "whole", "The same seed gives the same problem.", 0, low=0)
 _SAMPLED_BAGS = Parameter("bags", "whole", "Sample this many bags, instead of listing them all.")
 _RESCALE = Parameter(
@@ -75,9 +83,7 @@ FAMILIES = {
         "planted",
         "Gaussian instances, labelled by a planted linear model.",
         (
-            Parameter("bags", "whole", "Number of bags.", 100),
-            Parameter("size", "whole", "Instances in a bag.", 3),
-            Parameter("features", "whole", "Number of features.", 3),
+            *_shape(bags=100, size=3),
             Parameter("noise", "real", "The labels' standard error, as a share of the signal.", 0.1, low=0, high=1000),
             Parameter("outliers", "real", "Share of labels with an error ten times the signal.", 0.0, low=0, high=1),
             Parameter("min_size", "whole", "Make bags ragged, with sizes from this to --size."),
@@ -146,9 +152,7 @@ FAMILIES = {
         "target",
         "Gaussian instances, labelled by the distance to a planted target point.",
         (
-            Parameter("bags", "whole", "Number of bags.", 50),
-            Parameter("size", "whole", "Instances in a bag.", 5),
-            Parameter("features", "whole", "Number of features.", 3),
+            *_shape(bags=50, size=5),
             Parameter("noise", "real", "The labels' standard error.", 0.0, low=0, high=1000),
             Parameter("link", "text", "From distance to label: distance, exponential or lennard-jones.", "distance"),
             Parameter("link_scale", "real", "The link's unit of distance.", 1.0, low=1e-6, high=1e6),

@@ -19,7 +19,7 @@ from mirsolve.targets.model import squared_distances
 if TYPE_CHECKING:
     import pandas as pd
 
-_LINEAR_FIELDS = ("fit_intercept", "coef_bound", "crowded_bags", "intercept", "coefficients")
+_LINEAR_FIELDS = ("fit_intercept", "coef_bound", "crowded_bags", "intercept", "coefficients", "box", "box_bound")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

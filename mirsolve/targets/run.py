@@ -88,10 +88,10 @@ class TargetRun:
     def raise_bound(self, bound: float) -> None:
         """Record a proof that no point has a smaller loss."""
         with self._lock:
+            # A mean of squares above tolerance^2 needs an error above the tolerance.
+            self.refuted |= bound > self.tolerance**2
             if bound > self.bound:
                 self.bound = bound
-                # A mean of squares above tolerance^2 needs an error above the tolerance.
-                self.refuted |= bound > self.tolerance**2
                 self._record()
 
     def _record(self) -> None:

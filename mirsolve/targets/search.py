@@ -71,7 +71,7 @@ def _check_range(run: TargetRun) -> None:
 
 
 def _try_extremes(run: TargetRun) -> None:
-    """Descent never quite reaches an instance, which a distance of 0 asks for, nor infinity, which an affinity of 0 does."""
+    """A distance of 0 asks for an instance, and affinities of 0 for infinity. Descent never quite reaches either."""
     problem = run.problem
     if run.link.name != "distance" and problem.labels.max() <= 0:
         far = min(FAR_ENOUGH_TO_UNDERFLOW * run.link.scale, LARGEST_VALUE)
