@@ -90,8 +90,8 @@ class TargetRun:
         with self._lock:
             # A mean of squares above tolerance^2 needs an error above the tolerance.
             self.refuted |= bound > self.tolerance**2
-            if bound > self.bound:
-                self.bound = bound
+            risen, self.bound = bound > self.bound, max(bound, self.bound)
+            if risen:
                 self._record()
 
     def _record(self) -> None:
