@@ -27,6 +27,8 @@ PROVABLE = [(20, 3, 3), (30, 5, 3), (100, 3, 3), (60, 3, 5), (1000, 3, 3)]
 SCALES = [10_000, 100_000, 300_000]
 # The numbers of bags that the study of the fewest tries.
 BAG_COUNTS = np.round(25 * 2 ** (np.arange(32) / 4)).astype(int).tolist()
+# wtd-assign makes one run, and has the time to finish it.
+STUDY_LIMITS = {"search": 1, "pir": 1, "wtd-assign": 5}
 REACHED = 1 + 1e-4
 
 
@@ -142,7 +144,7 @@ def recovers(method, bags, size, seeds):
     failures = 0
     for seed in seeds:
         problem = planted(bags=bags, size=size, features=20, noise=0.05, seed=seed)
-        result = mirsolve.solve(problem, method=method, time_limit=1, threads=1, seed=seed)
+        result = mirsolve.solve(problem, method=method, time_limit=STUDY_LIMITS[method], threads=1, seed=seed)
         failures += np.linalg.norm(result.coefficients_for(problem) - problem.truth.coefficients) > 0.1
         if failures > len(seeds) // 5:
             return False
@@ -156,9 +158,9 @@ def fewest_bags(job):
 
 
 def fewest_part(pool, seeds, _):
-    methods, sizes = ("search", "pir", "wtd-assign"), (5, 10, 25)
+    methods, sizes = list(STUDY_LIMITS), (5, 10, 25)
     counts = pool.map(fewest_bags, [(method, size, seeds[:10]) for size in sizes for method in methods])
-    title = "Fewest bags that recover the planted model in 1 s on one core, d=20, noise 0.05"
+    title = "Fewest bags that recover the planted model in 1 s (wtd-assign: 5 s) on one core, d=20, noise 0.05"
     table(title, ["bag size", *methods], ([size, *(next(counts) for _ in methods)] for size in sizes))
 
 
