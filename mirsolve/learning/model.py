@@ -1,0 +1,122 @@
+"""A fitted predictor and its saved form. Loading and predicting need NumPy and pandas alone."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+import numpy as np
+
+from mirsolve.arrays import Floats
+from mirsolve.errors import InputError
+from mirsolve.learning.forms import blocks, evaluate, standardised
+from mirsolve.learning.settings import ACTIVATIONS, MODELS
+from mirsolve.saving import whole_file
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT_VERSION = 1
+KIND = "model"
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Model:
+    """The fields are those of the JSON form; docs/fit.md describes each."""
+
+    model: str
+    method: str
+    injective: bool
+    seed: int
+    stop_reason: str
+    seconds: float
+    noise: float
+    held_out_score: float | None
+    held_out_mean_score: float | None
+    criterion: str
+    regularisation: float
+    feature_names: list[str]
+    levels: dict[str, list[str]]
+    read_options: Mapping[str, Any] = field(default_factory=dict)
+    feature_centres: list[float]
+    feature_scales: list[float]
+    label_centre: float
+    label_scale: float
+    activation: str | None
+    weights: list[list[Any]]
+    assignment: list[dict[str, Any]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        width, arrays = len(self.feature_names), self._arrays()
+        hidden = len(self.weights[1]) if len(self.weights) > 1 else 0
+        shapes = ([(width + 1,)], [(width + 1, width + 1)], [(width + 1, hidden), (hidden,), (1,)])
+        if [array.shape for array in arrays] != dict(zip(MODELS, shapes, strict=True)).get(self.model):
+            raise InputError(f"its weights are not those of a model {self.model!r} with {width} features")
+        if self.activation not in (ACTIVATIONS if self.model == "mlp" else (None,)):
+            raise InputError(f"its activation is {self.activation!r}")
+        if not len(self.feature_centres) == len(self.feature_scales) == width or not all(self.feature_scales):
+            raise InputError("it does not have a centre and a scale for each feature")
+        if not all(np.isfinite(array).all() for array in arrays):
+            raise InputError("its weights are not all finite")
+
+    @property
+    def coefficients(self) -> dict[str, float] | None:
+        """Those of a linear model, in the user's units."""
+        if self.model != "linear":
+            return None
+        values = np.array(self.weights[0][:-1]) / self.feature_scales * self.label_scale
+        return dict(zip(self.feature_names, values.tolist(), strict=True))
+
+    @property
+    def intercept(self) -> float | None:
+        return float(self.predict_encoded(np.zeros((1, len(self.feature_names))))[0]) if self.model == "linear" else None
+
+    def predict(self, rows: Any) -> Floats:
+        """One prediction a row. A DataFrame's columns are matched by name, an array's by position."""
+        from mirsolve.tables import feature_matrix
+
+        return self.predict_encoded(feature_matrix(rows, self.feature_names, self.levels))
+
+    def predict_encoded(self, features: Floats) -> Floats:
+        """`predict`, without checks, for the feature matrix of a problem like the one that was fitted."""
+        weights, centres, scales = self._arrays(), np.array(self.feature_centres), np.array(self.feature_scales)
+        predictions = np.empty(len(features))
+        for part in blocks(len(features)):
+            predictions[part] = evaluate(weights, standardised(features[part], centres, scales), self.activation)
+        return predictions * self.label_scale + self.label_centre
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each training instance, with its probability of being its bag's primary."""
+        import pandas as pd
+
+        records = [
+            (entry["bag"], instance, probability, instance == entry["instance"])
+            for entry in self.assignment
+            for instance, probability in zip(entry["instances"], entry["probabilities"], strict=True)
+        ]
+        return pd.DataFrame(records, columns=["bag", "instance", "probability", "primary"])
+
+    def to_dict(self) -> dict[str, Any]:
+        head = {"format_version": FORMAT_VERSION, "kind": KIND, "intercept": self.intercept}
+        return head | {"coefficients": self.coefficients} | {entry.name: getattr(self, entry.name) for entry in fields(self)}
+
+    def to_json(self) -> str:
+        lines = (f'  "{name}": {msgspec.json.encode(value).decode()}' for name, value in self.to_dict().items())
+        return "{\n" + ",\n".join(lines) + "\n}"
+
+    def save(self, path: str | Path) -> None:
+        with whole_file(path) as scratch:
+            scratch.write_text(self.to_json() + "\n", encoding="utf-8")
+
+    @classmethod
+    def load(cls, path: str | Path) -> Model:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return f"Model({self.model}, method={self.method}, noise={self.noise:.6g}, held_out_score={self.held_out_score})"
+
+    def _arrays(self) -> list[Floats]:
+        return [np.array(values, np.float64) for values in self.weights]

@@ -1,0 +1,88 @@
+"""The network, trained by AdamW on derivatives from autograd."""
+
+import math
+
+import numpy as np
+
+from mirsolve.arrays import Floats
+from mirsolve.clock import Clock
+from mirsolve.errors import MissingExtraError
+from mirsolve.learning.forms import evaluate, network
+from mirsolve.published.learners import Adam, Descend, minibatches
+
+try:
+    import autograd
+    import autograd.numpy as traced
+    from autograd.tracer import getval
+except ImportError as error:
+    raise MissingExtraError("autograd, which trains the network,", "mlp") from error
+
+# The spread of the hidden units' inputs at the start. Smooth units start within their rounded corner.
+SPREADS = {"smooth": 0.25, "relu": 1.0}
+
+
+class NetworkLearner:
+    """`epochs` and `batches` (steps in an epoch) are those of one call of `fit`."""
+
+    def __init__(
+        self,
+        inputs: Floats,
+        random: np.random.Generator,
+        clock: Clock,
+        *,
+        hidden: int,
+        activation: str,
+        rate: float,
+        decay: float,
+        epochs: int,
+        batches: int,
+    ) -> None:
+        self.activation = activation
+        self._random, self._clock, self._epochs, self._batches = random, clock, epochs, batches
+        self._rate, self._shrink = rate, min(rate * decay, 0.5)
+        self._shape = (inputs.shape[1], hidden)
+        self._norm = math.sqrt(np.mean(inputs[:2000] ** 2) * inputs.shape[1])
+        self.restart(random)
+
+    @property
+    def weights(self) -> list[Floats]:
+        first, second, bias = np.split(self._parameters, [math.prod(self._shape), -1])
+        first = first.reshape(self._shape) * SPREADS[self.activation]
+        if self.activation == "smooth":
+            first[-1] += 0.5  # Weight decay draws a unit to the middle of its corner.
+        return [first, second / SPREADS[self.activation], bias]
+
+    def restart(self, random: np.random.Generator) -> None:
+        first = random.standard_normal(math.prod(self._shape)) / self._norm
+        second = random.standard_normal(self._shape[1]) * 0.3 / math.sqrt(self._shape[1])
+        self._parameters = np.concatenate([first, second, [0.0]], dtype=np.float32)
+        self._optimiser = Adam(self._parameters)
+
+    def predict(self, features: Floats) -> Floats:
+        return evaluate(self.weights, features, self.activation).astype(np.float64)
+
+    def fit(self, features: Floats, labels: Floats) -> None:
+        size = math.ceil(len(labels) / self._batches)
+        for rows, pace, _ in minibatches(len(labels), size, self._epochs, self._random):
+            if self._clock.stopped:
+                return
+            predictions, descend = self.trace(features[rows])
+            descend((predictions - labels[rows]) / len(rows), pace)
+
+    def trace(self, features: Floats) -> tuple[Floats, Descend]:
+        pull_back, predictions = autograd.make_vjp(network)(
+            tuple(self.weights), features, self.activation, traced.dot, getval
+        )
+
+        def descend(slopes: Floats, pace: float) -> None:
+            # Adam ignores each parameter's scale, so the factors in `weights` need no undoing here.
+            gradient = np.concatenate([part.ravel() for part in pull_back(_flushed(slopes, 1e-12))])
+            step = self._rate * pace * self._optimiser.direction(gradient + np.float32(1e-15))
+            self._parameters = _flushed(self._parameters * (1 - self._shrink * pace) - step, 1e-10)
+
+        return predictions.astype(np.float64), descend
+
+
+def _flushed(values: Floats, least: float) -> Floats:
+    """In single precision, without the tiny values whose products are subnormal, and many times slower."""
+    return (values * (np.abs(values) > least)).astype(np.float32, copy=False)

@@ -1,0 +1,98 @@
+"""A label is the prediction of a uniformly chosen instance plus Gaussian noise. What follows from that model."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from mirsolve.arrays import Floats, Ints
+from mirsolve.options import EXACT_FIT
+
+# As a share of the labels' variance.
+LEAST_VARIANCE = EXACT_FIT**2
+# Odds are capped, since a bag with one choice is infinitely sure of it.
+LARGEST_ODDS = 1e6
+
+
+def bag_means(values: Floats, offsets: Ints) -> Floats:
+    return np.add.reduceat(values, offsets[:-1]) / np.diff(offsets)
+
+
+def squared_errors(predictions: Floats, labels: Floats, offsets: Ints) -> Floats:
+    return (np.repeat(labels, np.diff(offsets)) - predictions) ** 2
+
+
+class Posterior:
+    """Each row's probability of being primary.
+
+    Under injectivity the exact values are ratios of permanents. Belief propagation approximates them: each row keeps
+    the odds with which its bag claims the instance, and an instance is as available to a bag as the others leave it.
+    """
+
+    def __init__(self, instances: Ints) -> None:
+        self._instances = instances
+        self._odds = np.zeros(len(instances))
+        self._claims = np.zeros(instances.max(initial=-1) + 1)
+
+    def update(self, squares: Floats, offsets: Ints, variance: float, rows: Ints | slice = slice(None)) -> Floats:
+        """The probabilities of these rows, which make up whole bags, after one round of messages."""
+        likelihoods, sizes = _relative_likelihoods(squares, offsets, variance)[0], np.diff(offsets)
+        weights = likelihoods
+        if len(self._instances):
+            instances = self._instances[rows]
+            weights = likelihoods / (1 + (self._claims[instances] - self._odds[rows]).clip(0))
+        sums = np.repeat(np.add.reduceat(weights, offsets[:-1]), sizes)
+        if len(self._instances):
+            odds = (likelihoods / (sums - weights + 1e-30)).clip(max=LARGEST_ODDS)
+            np.add.at(self._claims, instances, odds - self._odds[rows])
+            self._odds[rows] = odds
+        return weights / sums
+
+    def settled(self, squares: Floats, offsets: Ints, variance: float) -> Floats:
+        probabilities = self.update(squares, offsets, variance)
+        for _ in range(200 if len(self._instances) else 0):
+            previous, probabilities = probabilities, self.update(squares, offsets, variance)
+            if np.abs(probabilities - previous).max() < 1e-4:
+                break
+        return probabilities
+
+
+class Scores(NamedTuple):
+    """How well predictions explain the labels of bags. For bags of one, both scores are the usual R^2."""
+
+    likelihood: float  # Cox and Snell's R^2: the gain in likelihood over a constant prediction.
+    means: float  # The R^2 of the bags' mean predictions, which assumes nothing about the noise.
+    variance: float  # Of the noise, by maximum likelihood.
+    slope: float  # Of the labels on the bags' mean predictions. It is 1 for a calibrated model.
+    slope_error: float
+
+    @property
+    def overspread(self) -> bool:
+        """Whether predictions vary more than the labels bear out, as when they imitate noise that is not Gaussian."""
+        return self.slope < 1 - max(self.slope_error, 0.1)
+
+
+def score(predictions: Floats, labels: Floats, offsets: Ints) -> Scores:
+    squares, sizes = squared_errors(predictions, labels, offsets), np.diff(offsets)
+    spread = float(labels.var()) or 1.0
+    variance = spread
+    for _ in range(100):
+        likelihoods, least = _relative_likelihoods(squares, offsets, variance)
+        sums = np.add.reduceat(likelihoods, offsets[:-1])
+        # Twice the mean log-likelihood, less that of the best constant.
+        gain = float(np.mean(2 * np.log(sums / sizes) - least / variance)) + math.log(spread / variance) + 1
+        previous = variance
+        variance = max(float(np.mean(np.add.reduceat(likelihoods * squares, offsets[:-1]) / sums)), LEAST_VARIANCE * spread)
+        if abs(variance - previous) < 1e-3 * previous:
+            break
+    means = bag_means(predictions, offsets)
+    error, centred = float(np.mean((labels - means) ** 2)), means - means.mean()
+    moment = float(centred @ centred) + LEAST_VARIANCE * spread
+    slope = float(centred @ labels) / moment
+    return Scores(-math.expm1(min(-gain, 500.0)), 1 - error / spread, variance, slope, math.sqrt(error / moment))
+
+
+def _relative_likelihoods(squares: Floats, offsets: Ints, variance: float) -> tuple[Floats, Floats]:
+    """Each row's likelihood over that of its bag's best, and the best's squared error."""
+    least = np.minimum.reduceat(squares, offsets[:-1])
+    return np.exp(((np.repeat(least, np.diff(offsets)) - squares) / (2 * variance)).clip(-200)), least

@@ -1,0 +1,130 @@
+"""Linear and quadratic models under a Gaussian prior, fitted by conjugate gradients.
+
+The quadratic's terms are never listed row by row, so memory is that of the features.
+"""
+
+import numpy as np
+
+from mirsolve.arrays import Floats
+from mirsolve.clock import Clock
+from mirsolve.learning.forms import blocks, polynomial
+from mirsolve.learning.posterior import LEAST_VARIANCE
+from mirsolve.published.learners import Adam, Descend
+
+# The prior deviation of the intercept, in label deviations: in effect it is free.
+INTERCEPT_SPREAD = 30.0
+MOST_ITERATIONS = 200
+
+
+class Terms:
+    """The terms of a model, scaled so that under a standard normal prior each degree explains half of the variance."""
+
+    def __init__(self, inputs: Floats, quadratic: bool) -> None:
+        width = inputs.shape[1]
+        self._pairs = np.triu_indices(width) if quadratic else None
+        degrees = (np.arange(width) < width - 1).astype(int)
+        if self._pairs is not None:
+            degrees = degrees[self._pairs[0]] + degrees[self._pairs[1]]
+        # The bags are in random order, so the first rows are a sample.
+        sample = inputs[: max(20 * len(degrees), 20_000)]
+        gram = np.zeros((len(degrees), len(degrees)))
+        for part in blocks(len(sample)):
+            terms = sample[part].astype(np.float64)
+            if self._pairs is not None:
+                terms = terms[:, self._pairs[0]] * terms[:, self._pairs[1]]
+            gram += terms.T @ terms / len(sample)
+        totals = np.bincount(degrees, gram.diagonal()).clip(1.0)
+        self.scales = np.where(degrees, (2 * totals[degrees]) ** -0.5, INTERCEPT_SPREAD)
+        moments, self.axes = np.linalg.eigh(gram * np.outer(self.scales, self.scales))
+        self.moments = moments.clip(0)
+        self._width, self._dtype = width, inputs.dtype
+
+    def weights(self, parameters: Floats) -> Floats:
+        if self._pairs is None:
+            return parameters * self.scales
+        matrix = np.zeros((self._width, self._width))
+        matrix[self._pairs] = parameters * self.scales
+        return matrix
+
+    def predict(self, parameters: Floats, inputs: Floats) -> Floats:
+        return polynomial(self.weights(parameters).astype(self._dtype), inputs).astype(np.float64)
+
+    def gradient(self, slopes: Floats, inputs: Floats) -> Floats:
+        """The transpose of `predict`."""
+        slopes = slopes.astype(self._dtype)
+        if self._pairs is None:
+            return slopes @ inputs * self.scales
+        matrix = np.zeros((self._width, self._width))
+        for part in blocks(len(inputs)):
+            matrix += inputs[part].T @ (inputs[part] * slopes[part, None])
+        return matrix[self._pairs] * self.scales
+
+
+class RidgeLearner:
+    """The penalty is `strength` times the noise variance, so it vanishes as the fit becomes exact."""
+
+    activation = None
+
+    def __init__(self, terms: Terms, strength: float, rate: float, bag_count: int, clock: Clock) -> None:
+        self._terms, self._strength, self._rate, self._bag_count, self._clock = terms, strength, rate, bag_count, clock
+        self._parameters = np.zeros(len(terms.scales))
+        self._optimiser = Adam(self._parameters)
+
+    @property
+    def weights(self) -> list[Floats]:
+        return [self._terms.weights(self._parameters)]
+
+    def restart(self, random: np.random.Generator) -> None:
+        self._parameters = random.standard_normal(len(self._parameters))
+        self._parameters[-1] = 0.0
+
+    def predict(self, features: Floats) -> Floats:
+        return self._terms.predict(self._parameters, features)
+
+    def fit(self, features: Floats, labels: Floats) -> None:
+        predictions, weights = self.predict(features), np.full(len(labels), self._bag_count / len(labels))
+        # The penalty follows the residuals, which the first solve changes.
+        for _ in range(2):
+            variance = max(float(np.mean((labels - predictions) ** 2)), LEAST_VARIANCE)
+            predictions = self._solve(features, labels, weights, predictions, variance, 1e-3)
+
+    def refit(self, features: Floats, labels: Floats, weights: Floats, predictions: Floats, variance: float) -> Floats:
+        """An M-step. It need not be exact, since the weights are about to change."""
+        return self._solve(features, labels, weights, predictions, variance, 0.2)
+
+    def freedom(self, variance: float) -> float:
+        """The number of parameters that the data, rather than the prior, determine."""
+        curvatures = self._bag_count * self._terms.moments
+        return float((curvatures / (curvatures + self._strength * variance + 1e-12)).sum())
+
+    def trace(self, features: Floats) -> tuple[Floats, Descend]:
+        def descend(slopes: Floats, pace: float) -> None:
+            # The penalty of `fit`, for noise of a tenth of the labels' variance.
+            gradient = self._terms.gradient(slopes, features) + 0.2 * self._strength / self._bag_count * self._parameters
+            step = self._rate * pace * self._optimiser.direction(gradient)
+            step[-1] /= INTERCEPT_SPREAD
+            self._parameters = self._parameters - step
+
+        return self.predict(features), descend
+
+    def _solve(
+        self, features: Floats, labels: Floats, weights: Floats, predictions: Floats, variance: float, tolerance: float
+    ) -> Floats:
+        """Weighted ridge regression from the present `predictions`. Returns the new ones."""
+        terms, penalty = self._terms, self._strength * variance + 1e-10
+        # Posterior weights average out, so the unweighted moments precondition well.
+        curvatures = self._bag_count * terms.moments + penalty
+        residual = terms.gradient(weights * (labels - predictions), features) - penalty * self._parameters
+        direction, sizes = np.zeros_like(residual), [np.inf]
+        for _ in range(MOST_ITERATIONS):
+            scaled = terms.axes @ (residual @ terms.axes / curvatures)
+            sizes.append(float(residual @ scaled))
+            if sizes[-1] <= max(tolerance**2 * sizes[1], 1e-30) or self._clock.stopped:
+                break
+            direction = scaled + sizes[-1] / sizes[-2] * direction
+            change = terms.predict(direction, features)
+            step = sizes[-1] / (weights @ change**2 + penalty * direction @ direction)
+            self._parameters = self._parameters + step * direction
+            predictions = predictions + step * change
+            residual -= step * (terms.gradient(weights * change, features) + penalty * direction)
+        return predictions

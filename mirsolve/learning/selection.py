@@ -1,0 +1,129 @@
+"""Held-out bags choose the regularisation and the stopping point. Then the run is repeated on all the bags."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from mirsolve.arrays import offsets_from_sizes
+from mirsolve.clock import Clock
+from mirsolve.kernels.bags import Bags
+from mirsolve.learning.posterior import Scores, score
+from mirsolve.learning.training import Checkpoint, Trainer
+
+LEAST_BAGS = 5
+# Cheap models take turns over folds until this many bags have been held out.
+ENOUGH_HELD_OUT = 2000
+STRENGTH_FACTOR = 4.0
+MOST_TRIALS, MOST_GRADIENT_TRIALS = 7, 4
+# Weaker regularisation must gain this much in twice the held-out log-likelihood, since less is often chance.
+MARGIN = 3.0
+# Under a time limit, the trials leave this share of it to the last run.
+LAST_RUN_SHARE = 0.25
+
+
+class Trial(NamedTuple):
+    strength: float
+    by_means: bool
+    checkpoints: int | None  # How many to train for. None is all.
+    scores: Scores | None
+    reached: Checkpoint | None  # On the first fold.
+
+
+def train(
+    bags: Bags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial], None]
+) -> tuple[Trial, Checkpoint]:
+    """The choices and the model. The bags must be in random order."""
+    settings = trainer.settings
+    chosen = Trial(1.0 if settings.regularisation is None else settings.regularisation, False, None, None, None)
+    if len(bags.labels) >= LEAST_BAGS and settings.held_out != 0:
+        search = _Search(bags, trainer, clock.part(clock.remaining * (1 - LAST_RUN_SHARE)), on_trial)
+        chosen = search.best(chosen.strength)
+    run = islice(trainer.run(bags, chosen.strength, chosen.by_means, clock), chosen.checkpoints)
+    reached = deque(run, maxlen=1)[0]
+    if clock.stopped and chosen.reached is not None:
+        # The trial's claims are about other rows.
+        reached = Checkpoint(chosen.reached.learner)
+    return chosen, reached
+
+
+class _Search:
+    def __init__(self, bags: Bags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial], None]) -> None:
+        self._bags, self._trainer, self._clock, self._on_trial = bags, trainer, clock, on_trial
+        settings, count = trainer.settings, len(bags.labels)
+        self._held = max(round(count * (settings.held_out or (0.1 if count > 5000 else 0.2))), 1)
+        enough = 1 if settings.by_gradients or count > 5000 else math.ceil(ENOUGH_HELD_OUT / self._held)
+        self._fold_count = min(count // self._held, enough, 10)
+
+    def best(self, strength: float) -> Trial:
+        chosen = self._climb(strength, by_means=False)
+        assert chosen.scores is not None
+        if chosen.scores.overspread and not self._clock.stopped:
+            rival = self._climb(strength, by_means=True)
+            assert rival.scores is not None
+            if rival.scores.means > chosen.scores.means:
+                return rival
+        return chosen
+
+    def _climb(self, strength: float, by_means: bool) -> Trial:
+        """Weaken the regularisation while that helps, or else strengthen it."""
+        settings = self._trainer.settings
+        first = best = self._trial(strength, by_means)
+        most = MOST_GRADIENT_TRIALS if settings.by_gradients else MOST_TRIALS
+        left = most - 1 if settings.regularisation is None else 0
+        for factor, gain in ((1 / STRENGTH_FACTOR, MARGIN), (STRENGTH_FACTOR, 0.0)):
+            margin = math.exp(-gain / (self._held * self._fold_count))
+            while left and not self._clock.stopped:
+                left -= 1
+                trial = self._trial(best.strength * factor, by_means)
+                if not _unexplained(trial.scores, by_means) < margin * _unexplained(best.scores, by_means):
+                    break
+                best = trial
+            if best is not first:
+                break
+        return best
+
+    def _trial(self, strength: float, by_means: bool) -> Trial:
+        folds, labels, sizes = [], [], []
+        for training, held in self._folds():
+            run = self._trainer.run(training, strength, by_means, self._clock)
+            folds.append([(point.learner, point.learner.predict(held.features)) for point in run])
+            labels.append(held.labels)
+            sizes.append(np.diff(held.offsets))
+            if self._clock.stopped:
+                break
+        pooled = np.concatenate(labels), offsets_from_sizes(np.concatenate(sizes))
+        series = [
+            score(np.concatenate([fold[min(place, len(fold) - 1)][1] for fold in folds]), *pooled)
+            for place in range(len(folds[0]))
+        ]
+        place = min(range(len(series)), key=lambda place: _unexplained(series[place], by_means))
+        stop = place + 1 if place + 1 < len(series) else None
+        trial = Trial(strength, by_means, stop, series[place], Checkpoint(folds[0][place][0]))
+        self._on_trial(trial)
+        return trial
+
+    def _folds(self) -> Iterator[tuple[Bags, Bags]]:
+        count = len(self._bags.labels)
+        for fold in range(self._fold_count):
+            bags = self._bags.select(np.roll(np.arange(count), fold * self._held))[0] if fold else self._bags
+            yield _span(bags, 0, count - self._held), _span(bags, count - self._held, count)
+
+
+def _unexplained(scores: Scores | None, by_means: bool) -> float:
+    assert scores is not None
+    return 1 - (scores.means if by_means else scores.likelihood)
+
+
+def _span(bags: Bags, first: int, last: int) -> Bags:
+    """Consecutive bags, without a copy of their features."""
+    rows = slice(bags.offsets[first], bags.offsets[last])
+    return bags._replace(
+        features=bags.features[rows],
+        labels=bags.labels[first:last],
+        offsets=bags.offsets[first : last + 1] - rows.start,
+        instances=bags.instances[rows],
+    )

@@ -1,0 +1,159 @@
+"""One training run: a model, a method and a strength of regularisation, as a series of checkpoints."""
+
+import math
+from collections.abc import Iterator
+from copy import copy
+from dataclasses import replace
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+
+import numpy as np
+
+from mirsolve.arrays import Floats, Ints
+from mirsolve.assignment import assign
+from mirsolve.clock import Clock
+from mirsolve.kernels.bags import Bags
+from mirsolve.learning.em import em_by_refits, em_by_steps
+from mirsolve.learning.ridge import RidgeLearner, Terms
+from mirsolve.learning.settings import Settings
+from mirsolve.published.baselines import alternate, fit_instances, fit_means, prune
+from mirsolve.published.settings import Penalties
+from mirsolve.published.weighted import train_weighted
+
+if TYPE_CHECKING:
+    from mirsolve.learning.network import NetworkLearner
+
+AnyLearner: TypeAlias = "RidgeLearner | NetworkLearner"
+
+MOST_EM_ROUNDS = 300
+PIR_ROUNDS = 40
+PIR_RESTARTS = 10
+CHECKPOINTS = 8
+# Gradient steps in a run; for pir and bpmir, in a round.
+STEPS = {"em": 1600, "wtd-assign": 2500, "pir": 120, "bpmir": 300, "insmir": 600, "aggmir": 1200}
+NETWORK_RATE, POLYNOMIAL_RATE, ASSIGNMENT_RATE = 3e-3, 0.05, 0.2
+# AdamW's weight decay at strength 1, times the number of bags.
+DECAYS = {"smooth": 500.0, "relu": 6000.0}
+
+
+class Checkpoint(NamedTuple):
+    learner: AnyLearner
+    claims: Floats | Ints | None = None  # The method's own view of the primaries: weights by row, or the rows kept.
+
+    def primaries(self, bags: Bags, probabilities: Floats) -> Ints:
+        """The rows that the method favours most. `probabilities` decide where it has no view."""
+        favour = probabilities
+        if self.claims is not None and self.claims.dtype.kind == "f":
+            favour = self.claims.astype(np.float64)
+        elif self.claims is not None:
+            favour = probabilities + 2.0 * np.isin(np.arange(len(probabilities)), self.claims)
+        return assign(-favour, bags.offsets, bags.instances)
+
+
+class Trainer:
+    """Steps and batches are sized on all the bags, so that a run on most of them is a fair trial."""
+
+    def __init__(self, bags: Bags, settings: Settings, seed: int) -> None:
+        self.settings, self._seed, self._count = settings, seed, len(bags.labels)
+        self._terms = None if settings.model == "mlp" else Terms(bags.features, settings.model == "quadratic")
+        self._batch_size = settings.batch_size or min(max(self._count // 60, 16), 128)
+        self._batches = math.ceil(self._count / self._batch_size)
+        steps = STEPS[settings.method]
+        least = 30 if settings.method == "wtd-assign" else 1  # Its weights move once an epoch.
+        self._epochs = settings.epochs or min(max(round(steps / self._batches), least), steps // 8)
+
+    def run(self, bags: Bags, strength: float, by_means: bool, clock: Clock) -> Iterator[Checkpoint]:
+        """Yields at least once, even if the clock has stopped."""
+        random = np.random.default_rng([self._seed, 1])
+        learner = self._learner(bags, strength, random, clock)
+        match self.settings.method:
+            case "em":
+                yield from self._em(bags, learner, by_means, random, clock)
+            case "wtd-assign":
+                yield from self._wtd_assign(bags, learner, random, clock)
+            case "pir":
+                yield from self._pir(bags, learner, random, clock)
+            case "bpmir":
+                for rows in prune(bags, learner, random):
+                    yield Checkpoint(copy(learner), rows)
+                    if clock.stopped:
+                        return
+            case method:
+                (fit_instances if method == "insmir" else fit_means)(bags, learner)
+                yield Checkpoint(learner)
+
+    def _learner(self, bags: Bags, strength: float, random: np.random.Generator, clock: Clock) -> AnyLearner:
+        settings, rate = self.settings, self.settings.learning_rate
+        if self._terms is not None:
+            return RidgeLearner(self._terms, strength, POLYNOMIAL_RATE if rate is None else rate, len(bags.labels), clock)
+        from mirsolve.learning.network import NetworkLearner
+
+        return NetworkLearner(
+            bags.features,
+            random,
+            clock,
+            hidden=settings.hidden,
+            activation=settings.activation,
+            rate=NETWORK_RATE if rate is None else rate,
+            decay=strength * DECAYS[settings.activation] / min(max(self._count, 500), 20_000),
+            epochs=self._epochs,
+            batches=self._batches,
+        )
+
+    def _em(
+        self, bags: Bags, learner: AnyLearner, by_means: bool, random: np.random.Generator, clock: Clock
+    ) -> Iterator[Checkpoint]:
+        if isinstance(learner, RidgeLearner):
+            for _ in islice(em_by_refits(bags, learner, by_means), MOST_EM_ROUNDS):
+                if clock.stopped:
+                    break
+            yield Checkpoint(learner)
+            return
+        steps = em_by_steps(bags, learner, by_means, random, epochs=self._epochs, batch_size=self._batch_size)
+        for _ in self._pauses(((None, ends_epoch) for ends_epoch in steps), clock):
+            yield Checkpoint(copy(learner))
+
+    def _wtd_assign(
+        self, bags: Bags, learner: AnyLearner, random: np.random.Generator, clock: Clock
+    ) -> Iterator[Checkpoint]:
+        rate = self.settings.assignment_rate
+        steps = train_weighted(
+            bags,
+            learner,
+            replace(Penalties(), **self.settings.penalties),
+            random,
+            epochs=self._epochs,
+            batch_size=self._batch_size,
+            assignment_rate=ASSIGNMENT_RATE if rate is None else rate,
+        )
+        for weights in self._pauses(steps, clock):
+            yield Checkpoint(copy(learner), copy(weights))
+
+    def _pauses(self, steps: Iterator[tuple[Floats | None, bool]], clock: Clock) -> Iterator[Floats | None]:
+        """The state at a few evenly spaced epochs, the last among them, and when the clock stops."""
+        left, spacing = self._epochs, math.ceil(self._epochs / CHECKPOINTS)
+        for state, ends_epoch in steps:
+            left -= ends_epoch
+            if clock.stopped:
+                yield state
+                return
+            if ends_epoch and left % spacing == 0:
+                yield state
+
+    def _pir(self, bags: Bags, learner: AnyLearner, random: np.random.Generator, clock: Clock) -> Iterator[Checkpoint]:
+        """The least training loss wins. A network can overfit its primaries, so each of its rounds is a checkpoint."""
+        exact = isinstance(learner, RidgeLearner)
+        best, least = Checkpoint(learner), math.inf
+        fit_instances(bags, learner)
+        for _ in range(self.settings.restarts or (PIR_RESTARTS if exact else 1)):
+            for loss, primaries in islice(alternate(bags, learner), PIR_ROUNDS):
+                if loss < least:
+                    best, least = Checkpoint(copy(learner), primaries), loss
+                if clock.stopped:
+                    yield best
+                    return
+                if not exact:
+                    yield best
+            learner.restart(random)
+        if exact:
+            yield best
