@@ -8,11 +8,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from mirsolve.arrays import Floats, Ints, rows_of_bags
-from mirsolve.assignment import CrowdedBagsError, match
 from mirsolve.clock import Clock
 from mirsolve.errors import InputError
 from mirsolve.kernels.bags import Bags
 from mirsolve.learning.forms import blocks, standardised
+from mirsolve.learning.injective import shared_instances
 from mirsolve.learning.model import Model
 from mirsolve.learning.posterior import Posterior, score, squared_errors
 from mirsolve.learning.selection import Trial, train
@@ -100,11 +100,15 @@ def fit(
             raise InputError("Training diverged. Lower --learning-rate, or leave it out.")
         reason = StopReason.INTERRUPT if clock.interrupted else StopReason.TIME_LIMIT if clock.stopped else FINISHED
         variance = (trial.scores or score(predictions, labels, offsets)).variance
-        probabilities = Posterior(bags.instances).settled(squared_errors(predictions, labels, offsets), offsets, variance)
+        probabilities = Posterior(bags.instances).settled(
+            squared_errors(predictions, labels, offsets), offsets, variance
+        )
         primaries = np.sort(rows[reached.primaries(bags, probabilities)])
 
     restore = np.argsort(rows)
-    assignment = _describe(problem, predictions[restore] * label_scale + label_centre, probabilities[restore], primaries)
+    assignment = _describe(
+        problem, predictions[restore] * label_scale + label_centre, probabilities[restore], primaries
+    )
     return Model(
         model=model,
         method=method,
@@ -128,25 +132,6 @@ def fit(
         weights=[array.tolist() for array in reached.learner.weights],
         assignment=assignment,
     )
-
-
-def shared_instances(problem: Problem) -> Ints:
-    """Each row's instance, for injectivity; empty if no instance has two rows."""
-    codes = problem.instance_codes()
-    if codes.max() + 1 == len(codes):
-        return codes[:0]
-    try:
-        match(np.zeros(len(codes)), problem.offsets, codes)
-    except CrowdedBagsError as error:
-        raise CrowdedProblemError(
-            f"No injective assignment exists: {error} They include bag {problem.bag_ids[error.bags[0]]!r}. "
-            "Leave out --injective, or correct the ids."
-        ) from error
-    return codes
-
-
-class CrowdedProblemError(InputError):
-    """Injectivity was asked for, and is impossible."""
 
 
 def _criterion(trial: Trial) -> str:

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
+from mirsolve.cli.outputs import check_outputs, plot_option
 from mirsolve.cli.reading import reading_options
 from mirsolve.cli.shared import json_option, limit_options, model_options, quiet_option, seed_option
 from mirsolve.cli.tuning import tuning_options, without_unset
 from mirsolve.methods import METHODS
-from mirsolve.saving import check_output
 
 
 @click.command("solve")
@@ -24,9 +24,10 @@ from mirsolve.saving import check_output
 @reading_options
 @json_option
 @click.option("-o", "--output", metavar="FILE", help="Save the result as JSON.")
+@plot_option
 @quiet_option
 def solve_command(
-    file: str, reading: dict[str, Any], as_json: bool, output: str | None, quiet: bool, **options: Any
+    file: str, reading: dict[str, Any], as_json: bool, output: str | None, plot: str | None, quiet: bool, **options: Any
 ) -> None:
     """Minimise the loss over all models and primaries, and prove it where time allows."""
     from mirsolve.cli.progress import showing_progress
@@ -35,8 +36,7 @@ def solve_command(
     from mirsolve.run import StopReason
     from mirsolve.solving import solve
 
-    if output is not None:
-        check_output(output, file)
+    check_outputs(file, output, plot=plot)
     problem = read(file, **reading)
     with showing_progress(quiet) as on_progress:
         result = solve(problem, on_progress=on_progress, **without_unset(options))
@@ -46,4 +46,8 @@ def solve_command(
             result.save(output)
     finally:
         click.echo(result.to_json() if as_json else summary(result))
+    if plot is not None and result.objective is not None:
+        from mirsolve.plotting import primaries_plot, save_plot
+
+        save_plot(primaries_plot(problem, result), plot)
     sys.exit(130 if result.stop_reason == StopReason.INTERRUPT else 1 if result.objective is None else 0)

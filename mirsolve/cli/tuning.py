@@ -5,13 +5,12 @@ from typing import Any
 import click
 
 from mirsolve.cli.shared import together
-from mirsolve.published.settings import Penalties
 
 _SETTINGS = {
-    "entropy_weight": (float, f"wtd-assign: push weights to 0 or 1.  [default: {Penalties.entropy_weight}]"),
-    "sum_weight": (float, f"wtd-assign: make a bag's weights sum to 1.  [default: {Penalties.sum_weight}]"),
-    "overlap_weight": (float, f"wtd-assign: cap an instance's total at 1.  [default: {Penalties.overlap_weight}]"),
-    "bag_weight": (float, f"wtd-assign: fit the labels.  [default: {Penalties.bag_weight}]"),
+    "entropy_weight": (float, "wtd-assign: push weights to 0 or 1."),
+    "sum_weight": (float, "wtd-assign: make a bag's weights sum to 1."),
+    "overlap_weight": (float, "wtd-assign: cap an instance's total at 1."),
+    "bag_weight": (float, "wtd-assign: fit the labels."),
     "assignment_rate": (float, "wtd-assign: Adam's rate for the instances' weights."),
     "learning_rate": (float, "Gradient training: Adam's rate for the model."),
     "batch_size": (int, "Gradient training: bags in a step."),

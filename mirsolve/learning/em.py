@@ -43,16 +43,20 @@ class Expectation:
         sizes = np.diff(offsets)
         if self._posterior is None:
             misses = labels - bag_means(predictions, offsets)
-            return Targets(predictions + np.repeat(misses, sizes), np.repeat(1 / sizes, sizes), np.mean(misses**2))
+            return Targets(
+                predictions + np.repeat(misses, sizes), np.repeat(1 / sizes, sizes), float(np.mean(misses**2))
+            )
         squares = squared_errors(predictions, labels, offsets)
         weights = self._posterior.update(squares, offsets, self.variance, rows)
-        return Targets(np.repeat(labels, sizes), weights, weights @ squares / len(labels))
+        return Targets(np.repeat(labels, sizes), weights, float(weights @ squares) / len(labels))
 
     def observe(self, error: float, share: float = 1.0) -> None:
         self.variance = max(float(self.variance + share * (error - self.variance)), self._least)
 
 
-def em_by_refits(bags: Bags, learner: WeightedLearner, by_means: bool, start: float = 0.0) -> Iterator[tuple[Targets, Floats]]:
+def em_by_refits(
+    bags: Bags, learner: WeightedLearner, by_means: bool, start: float = 0.0
+) -> Iterator[tuple[Targets, Floats]]:
     """From the constant prediction `start`, yield each round's targets and new predictions, until they settle."""
     expectation, count = Expectation(bags, by_means), len(bags.labels)
     predictions = ahead = np.full(len(bags.features), start)
@@ -64,7 +68,10 @@ def em_by_refits(bags: Bags, learner: WeightedLearner, by_means: bool, start: fl
         fitted = learner.refit(bags.features, targets.labels, targets.weights, predictions, expectation.variance)
         yield targets, fitted
         change = fitted - predictions
-        if np.mean(change**2) <= SETTLED**2 * expectation.variance and expectation.variance > (1 - 10 * SETTLED) * before:
+        if (
+            np.mean(change**2) <= SETTLED**2 * expectation.variance
+            and expectation.variance > (1 - 10 * SETTLED) * before
+        ):
             return
         # Plain EM needs rounds in proportion to the bag size. Nesterov's momentum, restarted when a step turns back
         # (O'Donoghue and Candes, 2015), cuts them several times over.

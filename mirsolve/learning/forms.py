@@ -31,7 +31,13 @@ def polynomial(weights: Floats, inputs: Floats) -> Floats:
     return np.concatenate([np.vecdot(inputs[part] @ weights, inputs[part]) for part in blocks(len(inputs))])
 
 
-def network(weights: Any, inputs: Floats, activation: str, dot: Callable[..., Any] = np.dot, constant: Callable[..., Any] = np.asarray) -> Any:
+def network(
+    weights: Any,
+    inputs: Floats,
+    activation: str,
+    dot: Callable[..., Any] = np.dot,
+    constant: Callable[..., Any] = np.asarray,
+) -> Any:
     """One hidden layer. `weights` are its matrix, the output vector and the output bias.
 
     The smooth unit is a ReLU with a rounded corner: 0 below 0, h^2 / 2 up to 1, and h - 1/2 beyond.

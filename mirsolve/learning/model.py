@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 KIND = "model"
+Saved = TypeVar("Saved")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -59,8 +61,14 @@ class Model:
             raise InputError(f"its activation is {self.activation!r}")
         if not len(self.feature_centres) == len(self.feature_scales) == width or not all(self.feature_scales):
             raise InputError("it does not have a centre and a scale for each feature")
-        if not all(np.isfinite(array).all() for array in arrays):
-            raise InputError("its weights are not all finite")
+        numbers: list[Any] = [*arrays, self.feature_centres, self.feature_scales, [self.label_centre, self.label_scale]]
+        if not all(np.isfinite(array).all() for array in numbers):
+            raise InputError("its numbers are not all finite")
+        if not all(
+            words and {f"{name}={word}" for word in words} <= {*self.feature_names}
+            for name, words in self.levels.items()
+        ):
+            raise InputError("its levels are not among its features")
 
     @property
     def coefficients(self) -> dict[str, float] | None:
@@ -72,7 +80,9 @@ class Model:
 
     @property
     def intercept(self) -> float | None:
-        return float(self.predict_encoded(np.zeros((1, len(self.feature_names))))[0]) if self.model == "linear" else None
+        return (
+            float(self.predict_encoded(np.zeros((1, len(self.feature_names))))[0]) if self.model == "linear" else None
+        )
 
     def predict(self, rows: Any) -> Floats:
         """One prediction a row. A DataFrame's columns are matched by name, an array's by position."""
@@ -101,10 +111,14 @@ class Model:
 
     def to_dict(self) -> dict[str, Any]:
         head = {"format_version": FORMAT_VERSION, "kind": KIND, "intercept": self.intercept}
-        return head | {"coefficients": self.coefficients} | {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        return (
+            head
+            | {"coefficients": self.coefficients}
+            | {entry.name: getattr(self, entry.name) for entry in fields(self)}
+        )
 
     def to_json(self) -> str:
-        lines = (f'  "{name}": {msgspec.json.encode(value).decode()}' for name, value in self.to_dict().items())
+        lines = (f'  "{name}": {json.dumps(value)}' for name, value in self.to_dict().items())
         return "{\n" + ",\n".join(lines) + "\n}"
 
     def save(self, path: str | Path) -> None:
@@ -113,10 +127,38 @@ class Model:
 
     @classmethod
     def load(cls, path: str | Path) -> Model:
-        raise NotImplementedError
+        if (kind := saved_kind(path)) != KIND:
+            raise InputError(f"{path} holds a {kind}, not a model. Give a file written by `mirsolve fit -o`.")
+        return _decoded(path, cls)
 
     def __repr__(self) -> str:
-        return f"Model({self.model}, method={self.method}, noise={self.noise:.6g}, held_out_score={self.held_out_score})"
+        return (
+            f"Model({self.model}, method={self.method}, noise={self.noise:.6g}, held_out_score={self.held_out_score})"
+        )
 
     def _arrays(self) -> list[Floats]:
         return [np.array(values, np.float64) for values in self.weights]
+
+
+class _Head(msgspec.Struct):
+    format_version: int
+    kind: str = "result"
+
+
+def saved_kind(path: str | Path) -> str:
+    """What a JSON file of mirsolve's holds: "model" from `fit`, "result" from `solve`, or "target"."""
+    head = _decoded(path, _Head)
+    if head.kind == KIND and head.format_version > FORMAT_VERSION:
+        raise InputError(f"{path} has format version {head.format_version}. Upgrade mirsolve to open it.")
+    return head.kind
+
+
+def _decoded(path: str | Path, shape: type[Saved]) -> Saved:
+    remedy = "Give a file written by the -o option of `mirsolve fit` or `solve`."
+    try:
+        # Like the loader of results, this takes the UTF-16 that PowerShell's redirection writes.
+        return msgspec.convert(json.loads(Path(path).read_bytes()), shape)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from error
+    except (ValueError, RecursionError, OverflowError, msgspec.ValidationError) as error:
+        raise InputError(f"{path} is not a model: {error}. {remedy}") from error

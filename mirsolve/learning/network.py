@@ -55,7 +55,7 @@ class NetworkLearner:
     def restart(self, random: np.random.Generator) -> None:
         first = random.standard_normal(math.prod(self._shape)) / self._norm
         second = random.standard_normal(self._shape[1]) * 0.3 / math.sqrt(self._shape[1])
-        self._parameters = np.concatenate([first, second, [0.0]], dtype=np.float32)
+        self._parameters: Floats = np.concatenate([first, second, [0.0]], dtype=np.float32)
         self._optimiser = Adam(self._parameters)
 
     def predict(self, features: Floats) -> Floats:

@@ -12,6 +12,8 @@ from mirsolve.options import EXACT_FIT
 LEAST_VARIANCE = EXACT_FIT**2
 # Odds are capped, since a bag with one choice is infinitely sure of it.
 LARGEST_ODDS = 1e6
+# On the scale of chi-squared: chance exceeds it about once in a hundred fits.
+REFUTATION = 6.0
 
 
 def bag_means(values: Floats, offsets: Ints) -> Floats:
@@ -65,11 +67,19 @@ class Scores(NamedTuple):
     variance: float  # Of the noise, by maximum likelihood.
     slope: float  # Of the labels on the bags' mean predictions. It is 1 for a calibrated model.
     slope_error: float
+    bag_count: int
+
+    def unexplained(self, by_means: bool) -> float:
+        return 1 - (self.means if by_means else self.likelihood)
 
     @property
     def overspread(self) -> bool:
         """Whether predictions vary more than the labels bear out, as when they imitate noise that is not Gaussian."""
         return self.slope < 1 - max(self.slope_error, 0.1)
+
+    def refuted_by(self, rival: "Scores") -> bool:
+        """Whether the rival's bag means fit better than chance explains. A right likelihood is much the more precise."""
+        return self.bag_count * (rival.means - self.means) > REFUTATION * (1 - rival.means)
 
 
 def score(predictions: Floats, labels: Floats, offsets: Ints) -> Scores:
@@ -82,14 +92,18 @@ def score(predictions: Floats, labels: Floats, offsets: Ints) -> Scores:
         # Twice the mean log-likelihood, less that of the best constant.
         gain = float(np.mean(2 * np.log(sums / sizes) - least / variance)) + math.log(spread / variance) + 1
         previous = variance
-        variance = max(float(np.mean(np.add.reduceat(likelihoods * squares, offsets[:-1]) / sums)), LEAST_VARIANCE * spread)
+        variance = max(
+            float(np.mean(np.add.reduceat(likelihoods * squares, offsets[:-1]) / sums)), LEAST_VARIANCE * spread
+        )
         if abs(variance - previous) < 1e-3 * previous:
             break
     means = bag_means(predictions, offsets)
     error, centred = float(np.mean((labels - means) ** 2)), means - means.mean()
     moment = float(centred @ centred) + LEAST_VARIANCE * spread
     slope = float(centred @ labels) / moment
-    return Scores(-math.expm1(min(-gain, 500.0)), 1 - error / spread, variance, slope, math.sqrt(error / moment))
+    return Scores(
+        -math.expm1(min(-gain, 500.0)), 1 - error / spread, variance, slope, math.sqrt(error / moment), len(labels)
+    )
 
 
 def _relative_likelihoods(squares: Floats, offsets: Ints, variance: float) -> tuple[Floats, Floats]:

@@ -100,7 +100,9 @@ class RidgeLearner:
     def trace(self, features: Floats) -> tuple[Floats, Descend]:
         def descend(slopes: Floats, pace: float) -> None:
             # The penalty of `fit`, for noise of a tenth of the labels' variance.
-            gradient = self._terms.gradient(slopes, features) + 0.2 * self._strength / self._bag_count * self._parameters
+            gradient = (
+                self._terms.gradient(slopes, features) + 0.2 * self._strength / self._bag_count * self._parameters
+            )
             step = self._rate * pace * self._optimiser.direction(gradient)
             step[-1] /= INTERCEPT_SPREAD
             self._parameters = self._parameters - step

@@ -33,9 +33,7 @@ class Trial(NamedTuple):
     reached: Checkpoint | None  # On the first fold.
 
 
-def train(
-    bags: Bags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial], None]
-) -> tuple[Trial, Checkpoint]:
+def train(bags: Bags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial], None]) -> tuple[Trial, Checkpoint]:
     """The choices and the model. The bags must be in random order."""
     settings = trainer.settings
     chosen = Trial(1.0 if settings.regularisation is None else settings.regularisation, False, None, None, None)
@@ -64,7 +62,7 @@ class _Search:
         if chosen.scores.overspread and not self._clock.stopped:
             rival = self._climb(strength, by_means=True)
             assert rival.scores is not None
-            if rival.scores.means > chosen.scores.means:
+            if chosen.scores.refuted_by(rival.scores):
                 return rival
         return chosen
 
@@ -100,7 +98,7 @@ class _Search:
             score(np.concatenate([fold[min(place, len(fold) - 1)][1] for fold in folds]), *pooled)
             for place in range(len(folds[0]))
         ]
-        place = min(range(len(series)), key=lambda place: _unexplained(series[place], by_means))
+        place = min(range(len(series)), key=lambda place: series[place].unexplained(by_means))
         stop = place + 1 if place + 1 < len(series) else None
         trial = Trial(strength, by_means, stop, series[place], Checkpoint(folds[0][place][0]))
         self._on_trial(trial)
@@ -115,7 +113,7 @@ class _Search:
 
 def _unexplained(scores: Scores | None, by_means: bool) -> float:
     assert scores is not None
-    return 1 - (scores.means if by_means else scores.likelihood)
+    return scores.unexplained(by_means)
 
 
 def _span(bags: Bags, first: int, last: int) -> Bags:

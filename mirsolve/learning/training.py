@@ -85,7 +85,9 @@ class Trainer:
     def _learner(self, bags: Bags, strength: float, random: np.random.Generator, clock: Clock) -> AnyLearner:
         settings, rate = self.settings, self.settings.learning_rate
         if self._terms is not None:
-            return RidgeLearner(self._terms, strength, POLYNOMIAL_RATE if rate is None else rate, len(bags.labels), clock)
+            return RidgeLearner(
+                self._terms, strength, POLYNOMIAL_RATE if rate is None else rate, len(bags.labels), clock
+            )
         from mirsolve.learning.network import NetworkLearner
 
         return NetworkLearner(

@@ -1,0 +1,36 @@
+"""`mirsolve predict`."""
+
+from typing import Any
+
+import click
+
+from mirsolve.cli.reading import table_options
+from mirsolve.saving import check_output
+
+
+@click.command("predict")
+@click.argument("model_file", metavar="MODEL")
+@click.argument("table")
+@click.option(
+    "--aggregate",
+    type=click.Choice(["mean", "median", "min", "max"], case_sensitive=False),
+    help="Combine each bag's predictions into one row.",
+)
+@click.option("--bag", metavar="COLUMN", help="Column of bag ids, if it is not named as when the model was fitted.")
+@table_options
+@click.option("-o", "--output", metavar="FILE", help="Write the CSV here instead of to standard output.")
+def predict_command(model_file: str, table: str, reading: dict[str, Any], output: str | None, **options: Any) -> None:
+    """Predict each row of a table with a model from fit or solve, or each bag with a point from target.
+
+    Features are matched by name. The other columns are carried through, and `prediction` is added.
+    """
+    from mirsolve.cli.sheets import csv_text, save_csv
+    from mirsolve.predicting import load_predictor, predict_table
+
+    if output is not None:
+        check_output(output, model_file, table)
+    frame = predict_table(load_predictor(model_file), table, **options, **reading)
+    if output is None:
+        click.echo(csv_text(frame).encode(), nl=False)
+    else:
+        save_csv(frame, output)
