@@ -20,6 +20,8 @@ BOUND, LEVEL, SPLITS_SINCE_PRICING = -3, -2, -1
 PAUSED, LOW_CENTRE, FLAT, UNRESOLVED = range(4)
 # Instances this close to a subspace, for their size, count as lying in it. That affects speed alone.
 IN_SPAN = 1e-7
+# Boxes that reach this close to t = 0 are tested for flatness: the rounding allowance may keep them open.
+NEARLY_INFINITE = 1e-6
 SPLITS_BETWEEN_PRICINGS = 2
 # This share of the slack is put down to the axes by their widths alone, so that none is left long for ever.
 SLACK_BY_WIDTH = 0.3
@@ -135,7 +137,7 @@ def explore(
             continue
         if t_low > 0.0:
             entry[BOUND] = max(entry[BOUND], cutoff + floor / (t_low * t_low if power == 2 else t_low))
-        elif t_high <= 0.25:
+        if t_low <= NEARLY_INFINITE and t_high <= 0.25:
             farthest = (np.sqrt(cutoff) if power == 2 else cutoff) * t_high
             if _is_flat(explorer, rows, offsets, farthest, injective):
                 return FLAT, depth
