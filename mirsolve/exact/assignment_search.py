@@ -9,7 +9,7 @@ from mirsolve.exact.fits import bound_and_polish
 from mirsolve.exact.frontier import Frontier
 from mirsolve.kernels.branching import EXHAUSTED, LEAF, UNEXPANDED, Path, Workspace, descend_tree
 from mirsolve.kernels.lanes import LANES, aligned
-from mirsolve.kernels.lookahead import Outlook
+from mirsolve.kernels.outlook import Outlook
 from mirsolve.kernels.squares import DEPENDENT
 from mirsolve.run import Run
 
@@ -89,8 +89,17 @@ class AssignmentSearch:
 
     def _outlook(self) -> Outlook:
         places, lanes = len(self._slots) * LANES, len(self._slot_starts) * LANES
-        sizes = places, places, lanes, lanes, (self._bags.width + 1) * LANES
-        return Outlook(self._slots, self._slot_starts, *map(aligned, sizes))
+        width = self._bags.width
+        sizes = places * width, places, places, places, places, lanes, (width * (width + 3) // 2 + 1) * LANES
+        return Outlook(
+            self._slots,
+            self._slot_starts,
+            *map(aligned, sizes),
+            groups=np.zeros(len(self._slot_starts), np.int64),
+            scales=np.zeros(width),
+            triangle=np.zeros((width, width + 1)),
+            variances=np.zeros(lanes),
+        )
 
     def _workspace(self) -> Workspace:
         bags, count, width = self._bags, len(self._bags.labels), self._bags.width

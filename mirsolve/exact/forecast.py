@@ -21,10 +21,11 @@ class Forecast(NamedTuple):
 
     boxes: float
     assignments: float
+    assignments_at_best: float  # Were there no near ties.
 
 
 def forecast(bags: Bags, incumbent: Solution) -> Forecast:
-    return Forecast(_box_seconds(bags, incumbent), _assignment_seconds(bags, incumbent))
+    return Forecast(_box_seconds(bags, incumbent), *_assignment_seconds(bags, incumbent))
 
 
 def on_limits(bags: Bags, incumbent: Solution) -> bool:
@@ -46,21 +47,21 @@ def _box_seconds(bags: Bags, incumbent: Solution) -> float:
     return seconds / 30 if on_limits(bags, incumbent) else seconds
 
 
-def _assignment_seconds(bags: Bags, incumbent: Solution) -> float:
+def _assignment_seconds(bags: Bags, incumbent: Solution) -> tuple[float, float]:
     sizes = np.diff(bags.offsets)
     open_bags, count = int((sizes > 1).sum()), len(sizes)
     if open_bags * (bags.width * (bags.width + 1) + 2 * sizes.max()) > MOST_NUMBERS / 4:
-        return math.inf
-    path = 1e-10 * open_bags * len(bags.features) * (bags.width + 4) ** 2
-    if path > 1e3:
-        return math.inf
+        return math.inf, math.inf
+    one_path = 2e-10 * open_bags * (len(bags.features) - count + open_bags) * (bags.width + 4) ** 2
     # Near the optimum, the tree grows with the number of rivals that are within the noise of their bag's primary.
     noise = (incumbent.loss / count) ** (1 / bags.power)
     misses = np.abs(np.repeat(bags.labels, sizes) - bags.features @ incumbent.weights)
     rivals = (np.abs(misses - np.repeat(misses[incumbent.primaries], sizes)) <= noise).sum() - count
     rivals *= (open_bags / count) ** 0.25
-    near = 1e-4 * _capped(rivals / (7 if bags.power == 2 and not on_limits(bags, incumbent) else 1))
-    return path + near + enumeration_seconds(bags) * (1 + 0.7 * open_bags * noise**2)
+    # The strong bounds of that search are quadratics, which know neither L1 nor limits.
+    growth = max(1 / 14, noise / 2.5) if bags.power == 2 and not on_limits(bags, incumbent) else 1.0
+    at_best = one_path + enumeration_seconds(bags) * (1 + 0.7 * open_bags * noise**2)
+    return at_best + 1e-4 * _capped(growth * rivals), at_best
 
 
 def _capped(exponent: float) -> float:

@@ -11,15 +11,14 @@ from mirsolve.clock import in_threads
 from mirsolve.exact.assignment_search import AssignmentSearch
 from mirsolve.exact.box_search import BoxSearch
 from mirsolve.exact.exact_fit import ExactFitSearch, looks_combinatorial
-from mirsolve.exact.forecast import Forecast, enumeration_seconds, forecast
+from mirsolve.exact.forecast import enumeration_seconds, forecast
 from mirsolve.exact.groups import GroupSearch, bound_from_singles
 from mirsolve.exact.loose_limits import LimitedBoxSearch
 from mirsolve.heuristics.search import Searcher
 from mirsolve.heuristics.start import find_start
 from mirsolve.run import Run
 
-BOXES, ASSIGNMENTS = Forecast._fields
-HEURISTIC, EXACT_FIT, GROUPS = "heuristic", "exact fit", "groups"
+BOXES, ASSIGNMENTS, HEURISTIC, EXACT_FIT, GROUPS = "boxes", "assignments", "heuristic", "exact fit", "groups"
 # Most small problems are proved by one search on one thread before anything else starts.
 SOLO_SECONDS = 0.003
 HEAD_START = 0.02
@@ -30,6 +29,7 @@ OVERRUN = 3.0
 OPTIMISM = 30.0
 # What a search gets in case the forecasts are wrong.
 SMALL_SHARE = 0.03
+TRIAL_SHARE, TRIAL_LENGTH = 0.1, 5.0
 
 
 class Race:
@@ -42,7 +42,7 @@ class Race:
         self._searchers: dict[int, Searcher] = {}
         self._ended: set[str] = set()
         self._forecast: dict[str, float] = {}
-        self._forecast_loss = math.inf
+        self._forecast_loss = self._at_best = math.inf
         self._singles_bound = 0.0
         self._lock = threading.Lock()
         self._exact_fit_lock = threading.Lock()
@@ -81,8 +81,8 @@ class Race:
     def _next(self) -> str:
         run, spent = self._run, self._spent
         if run.incumbent.loss < 0.9 * self._forecast_loss:
-            self._forecast_loss = run.incumbent.loss
-            self._forecast = forecast(run.bags, run.incumbent)._asdict()
+            boxes, assignments, self._at_best = forecast(run.bags, run.incumbent)
+            self._forecast, self._forecast_loss = {BOXES: boxes, ASSIGNMENTS: assignments}, run.incumbent.loss
         expected = {
             name: max(seconds, OVERRUN * spent[name])
             for name, seconds in self._forecast.items()
@@ -91,6 +91,12 @@ class Race:
         favourite = min(expected, key=expected.__getitem__, default=HEURISTIC)
         reach = OPTIMISM * run.clock.remaining * run.options.thread_count
         plausible = bool(expected) and self._forecast[favourite] < reach
+        # Near ties, which drive the forecast, may be near duplicates and cost little. A short trial shows it.
+        trial = min(TRIAL_SHARE * expected.get(favourite, 0.0), TRIAL_LENGTH * self._at_best + HEAD_START)
+        if ASSIGNMENTS in expected and self._at_best + spent[ASSIGNMENTS] < min(
+            trial, TRIAL_SHARE * run.clock.remaining
+        ):
+            return ASSIGNMENTS
         total = sum(spent.values()) - (HEAD_START if plausible else 0.0)
         if total > 0:
             for name, share in self._shares(expected, plausible, reach, total).items():

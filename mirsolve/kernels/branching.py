@@ -13,7 +13,8 @@ from mirsolve.kernels.bags import Bags
 from mirsolve.kernels.deviations import minimise_deviations
 from mirsolve.kernels.jit import inner, kernel
 from mirsolve.kernels.lanes import LANES
-from mirsolve.kernels.lookahead import Outlook, choose_bag
+from mirsolve.kernels.lookahead import choose_bag
+from mirsolve.kernels.outlook import Outlook
 from mirsolve.kernels.squares import absorb, load_row, minimise_factor
 
 # Why `descend_tree` returned.
@@ -23,7 +24,7 @@ UNEXPANDED = -1
 PATIENCE = 32
 # Taking a rival's row out of the quadratic is stable while its leverage, and the share of the curvature that goes,
 # stay below these.
-MOST_LEVERAGE, MOST_CURVATURE = 10.0, 0.85
+MOST_LEVERAGE, MOST_CURVATURE = 10.0, 0.6
 MOST_PENALTY = 1e4
 FAR_START = 10.0
 
@@ -83,26 +84,26 @@ def _list_options(bags: Bags, outlook: Outlook, path: Path, level: int, bag: int
     """
     first, count = bags.offsets[bag], 0
     start = outlook.slot_starts[bag // LANES] * LANES + bag % LANES
-    squares, leverages = outlook.squares[start:], outlook.leverages[start:]
+    residuals, leverages = outlook.residuals[start:], outlook.leverages[start:]
     nearest = 0
     for at in range(0, (bags.offsets[bag + 1] - first) * LANES, LANES):
-        if squares[at] < squares[nearest]:
+        if abs(residuals[at]) < abs(residuals[nearest]):
             nearest = at
-        if path.barred[start + at] == 0.0 and squares[at] <= room * (1.0 + leverages[at]):
+        if path.barred[start + at] == 0.0 and not residuals[at] ** 2 > room * (1.0 + leverages[at]):
             place = count
             while place:
                 other = (path.options[level, place - 1] - first) * LANES
-                if squares[other] / (1.0 + leverages[other]) >= squares[at] / (1.0 + leverages[at]):
+                if residuals[other] ** 2 / (1.0 + leverages[other]) >= residuals[at] ** 2 / (1.0 + leverages[at]):
                     break
                 path.options[level, place] = path.options[level, place - 1]
                 place -= 1
             path.options[level, place] = first + at // LANES
             count += 1
     path.untried[level], path.rivals[level] = count, first + nearest // LANES
-    rival, rival_leverage = np.sqrt(squares[nearest]), leverages[nearest]
+    rival, rival_leverage = abs(residuals[nearest]), leverages[nearest]
     for option in range(count):
         at = (path.options[level, option] - first) * LANES
-        own, leverage = np.sqrt(squares[at]), leverages[at]
+        own, leverage = abs(residuals[at]), leverages[at]
         # The multiplier at which the two residuals meet, damped. Times the rival's leverage, it stays below 1.
         penalty = MOST_CURVATURE * (own - rival * (1.0 + leverage)) / (own * rival_leverage + rival * leverage)
         usable = penalty > 0.0 and rival_leverage < MOST_LEVERAGE and len(bags.instances) == 0
@@ -127,6 +128,7 @@ def descend_tree(
     width, row = bags.features.shape[1], space.vectors[0]
     # The sum of absolute residuals is at least the root of the sum of their squares.
     most = cutoff if bags.power == 2 else cutoff * abs(cutoff)
+    group_work = (width + 4) ** 2 * len(outlook.slots) / (len(outlook.slot_starts) - 1)
     while budget > 0.0:
         budget -= (width + 8) ** 2
         level = depth - space.singles
@@ -142,9 +144,9 @@ def descend_tree(
             if room > 0.0:
                 hasty = idle > PATIENCE and idle % PATIENCE != 0
                 bag, score, weighed = choose_bag(
-                    outlook, path.factors[level], path.taken, path.barred, room, space.singles // LANES, hasty
+                    outlook, path.factors[level], path.taken, path.barred, room, depth, space.singles // LANES, hasty
                 )
-                budget -= weighed * (width + 4) ** 2
+                budget -= weighed * group_work
                 space.fruitless[level] = 0
                 if bag >= 0:
                     path.bags[depth] = bag
