@@ -30,6 +30,10 @@ class LimitedBoxSearch:
     def finished(self) -> bool:
         return self._limited.finished
 
+    @property
+    def astray(self) -> bool:
+        return self._limited.astray
+
     def advance(self, thread: int) -> bool:
         free = self._free
         if free is None or free.finished or free.run.incumbent.loss < self._run.cutoff:

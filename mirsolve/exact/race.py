@@ -83,6 +83,9 @@ class Race:
         if run.incumbent.loss < 0.9 * self._forecast_loss:
             boxes, assignments, self._at_best = forecast(run.bags, run.incumbent)
             self._forecast, self._forecast_loss = {BOXES: boxes, ASSIGNMENTS: assignments}, run.incumbent.loss
+            with self._lock:
+                if BOXES in self._searches and self._searches[BOXES].astray:
+                    del self._searches[BOXES]
         expected = {
             name: max(seconds, OVERRUN * spent[name])
             for name, seconds in self._forecast.items()

@@ -142,6 +142,8 @@ def explore(
             if _is_flat(explorer, rows, offsets, farthest, injective):
                 return FLAT, depth
         excess = open_loss + settled - cutoff * t_power
+        if t_low > 0.0 and excess < allowance and floor > -3.0 * allowance:
+            return UNRESOLVED, depth  # Only the rounding allowance keeps the box open, and splitting leaves that.
         if injective:
             excess = excess - fall if entry[SPLITS_SINCE_PRICING] >= SPLITS_BETWEEN_PRICINGS else np.inf
 

@@ -17,6 +17,7 @@ from mirsolve.exact.assignment_search import AssignmentSearch
 from mirsolve.exact.box_search import BoxSearch
 from mirsolve.exact.enclosure import prove_enclosure
 from mirsolve.exact.groups import GroupSearch, bound_from_singles
+from mirsolve.heuristics.start import find_start
 from mirsolve.options import Options
 from mirsolve.presolve import presolve
 from mirsolve.run import Run
@@ -27,7 +28,7 @@ def planted(bags, size, features, noise, seed, **more):
 
 
 def new_run(problem, **options):
-    return Run(presolve(problem, Options(**options)), Clock(math.inf))
+    return Run(presolve(problem, Options(**options)), Clock(60))
 
 
 class Unhelped(Run):
@@ -94,6 +95,7 @@ def test_bounds_are_within_the_stated_margin_of_exact_arithmetic(kind, loss, sea
         problem = tiny_problem(kind, seed)
         optimum, unit = enumerate_optimum(problem, loss), problem.label_scale ** Options(loss).power
         run = new_run(problem, loss=loss, gap=0.0)
+        find_start(run)
         search = search_type(run)
         while search.advance(0):
             pass
