@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from threading import Thread
 
 from numba.core import event
@@ -44,7 +44,8 @@ class _Worker:
 
     def reports(self, task: Task | None, clock: Clock) -> Iterator[Report]:
         """Reports until the task ends or the clock stops. Without a task, this waits for the imports."""
-        messages: SimpleQueue[Report | MirsolveError] = SimpleQueue()
+        # Not a SimpleQueue, whose timed wait can last for ever if a signal comes just as it expires.
+        messages: Queue[Report | MirsolveError] = Queue()
         exchange = Thread(target=self._exchange, args=(task, messages), daemon=True)
         exchange.start()
         report = Report()
@@ -65,7 +66,7 @@ class _Worker:
         self._ready = self._ready or any(not report.failed for report in list(self.reports(None, clock)))
         return self._ready
 
-    def _exchange(self, task: Task | None, messages: "SimpleQueue[Report | MirsolveError]") -> None:
+    def _exchange(self, task: Task | None, messages: Queue[Report | MirsolveError]) -> None:
         assert self._process.stdin and self._process.stdout
         try:
             if task is not None:

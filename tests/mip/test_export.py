@@ -27,7 +27,7 @@ def scip_optimum(path):
     return solver.getObjVal()
 
 
-@pytest.mark.parametrize("name", ["model.mps", "model.LP"])
+@pytest.mark.parametrize("name", ["model.MPS", "model.lp"])
 @pytest.mark.parametrize("loss", ["l1", "l2"])
 @pytest.mark.parametrize(
     ("flags", "options"),
@@ -36,13 +36,14 @@ def scip_optimum(path):
         (["--no-intercept", "--coef-bound", "0.3"], {"intercept": False, "coef_bound": 0.3}),
     ],
 )
-def test_solvers_read_the_file_back_to_the_optimum_whatever_the_names(tmp_path, name, loss, flags, options):
+def test_solvers_read_the_file_back_to_the_optimum_whatever_the_names(tmp_path, caplog, name, loss, flags, options):
     problem = replace(
         tiny_problem("gaussian", 1, shared=True),
         feature_names=("größe <= 3", "größe >= 3"),
         bag_ids=as_texts(["a b", "a_b", "\nEND", "x ^ 2", "é" * 300, "1e5"]),
     )
     assert export(problem, tmp_path, name, "--loss", loss, *flags).exit_code == 0
+    assert not [record for record in caplog.records if record.levelname == "WARNING"]
     path = (tmp_path / name).rename(tmp_path / name.lower())
     assert re.fullmatch(r"[ -~\n]*", path.read_text())
     optimum = pytest.approx(enumerate_optimum(problem, loss, **options), rel=2e-4)
