@@ -1,6 +1,7 @@
 """Branch-and-bound on the primaries. It reaches many features, as long as the summed loss is small."""
 
 import math
+from copy import deepcopy
 
 import numpy as np
 
@@ -65,7 +66,7 @@ class AssignmentSearch:
     def _share(self, path: Path, depth: int) -> None:
         """Put the shallowest untried options on offer for an idle thread."""
         for level in np.flatnonzero(path.untried[: max(depth - self._singles, 0)])[:1]:
-            given = Path(*map(np.copy, path))
+            given = deepcopy(path)
             given.untried[level + 1 :] = path.untried[level] = 0
             self._frontier.add(0.0, (given, depth))
 
@@ -88,17 +89,21 @@ class AssignmentSearch:
         )
 
     def _outlook(self) -> Outlook:
-        places, lanes = len(self._slots) * LANES, len(self._slot_starts) * LANES
-        width = self._bags.width
-        sizes = places * width, places, places, places, places, lanes, (width * (width + 3) // 2 + 1) * LANES
+        places, bags, width = len(self._slots) * LANES, len(self._slot_starts) * LANES, self._bags.width
         return Outlook(
-            self._slots,
-            self._slot_starts,
-            *map(aligned, sizes),
+            slots=self._slots,
+            slot_starts=self._slot_starts,
+            entries=aligned(places * width),
+            residuals=aligned(places),
+            leverages=aligned(places),
+            weights=aligned(places),
+            offsets=aligned(places),
+            distances=aligned(bags),
+            sums=aligned((width * (width + 3) // 2 + 1) * LANES),
             groups=np.zeros(len(self._slot_starts), np.int64),
             scales=np.zeros(width),
             triangle=np.zeros((width, width + 1)),
-            variances=np.zeros(lanes),
+            variances=np.zeros(bags),
         )
 
     def _workspace(self) -> Workspace:

@@ -49,11 +49,6 @@ class BoxSearch:
     def finished(self) -> bool:
         return self.frontier.bound == math.inf and (not self._owns_flats or self.flats.finished)
 
-    @property
-    def astray(self) -> bool:
-        """Whether the incumbent has moved so far from the origin that a new search would be more precise."""
-        return bool(np.abs(self.run.incumbent.weights - self.coordinates.origin).max(initial=0) > self.coordinates.unit)
-
     def advance(self, thread: int) -> bool:
         """Search for a moment. Returns False if there was nothing for this thread to do."""
         return self._dive(thread) or (self._owns_flats and self.flats.advance(thread))

@@ -9,11 +9,10 @@ from typing import Any
 
 from mirsolve.clock import in_threads
 from mirsolve.exact.assignment_search import AssignmentSearch
-from mirsolve.exact.box_search import BoxSearch
+from mirsolve.exact.coefficient_search import CoefficientSearch
 from mirsolve.exact.exact_fit import ExactFitSearch, looks_combinatorial
 from mirsolve.exact.forecast import enumeration_seconds, forecast
 from mirsolve.exact.groups import GroupSearch, bound_from_singles
-from mirsolve.exact.loose_limits import LimitedBoxSearch
 from mirsolve.heuristics.search import Searcher
 from mirsolve.heuristics.start import find_start
 from mirsolve.run import Run
@@ -83,9 +82,6 @@ class Race:
         if run.incumbent.loss < 0.9 * self._forecast_loss:
             boxes, assignments, self._at_best = forecast(run.bags, run.incumbent)
             self._forecast, self._forecast_loss = {BOXES: boxes, ASSIGNMENTS: assignments}, run.incumbent.loss
-            with self._lock:
-                if BOXES in self._searches and self._searches[BOXES].astray:
-                    del self._searches[BOXES]
         expected = {
             name: max(seconds, OVERRUN * spent[name])
             for name, seconds in self._forecast.items()
@@ -152,7 +148,7 @@ class Race:
     def _search(self, name: str) -> Any:
         run = self._run
         makers: dict[str, Callable[[], Any]] = {
-            BOXES: lambda: (LimitedBoxSearch if run.bags.bounded else BoxSearch)(run),
+            BOXES: lambda: CoefficientSearch(run),
             ASSIGNMENTS: lambda: AssignmentSearch(run),
             EXACT_FIT: lambda: ExactFitSearch(run),
             GROUPS: lambda: GroupSearch(run, self._singles_bound),
