@@ -24,7 +24,8 @@ class Subproblem(Run):
 
     @property
     def cutoff(self) -> float:
-        return min(super().cutoff, self.parent.cutoff)
+        # Half the gap, so that the parent's cutoff is reached even if rounding favours this run's copy of its solution.
+        return min((super().cutoff + self.incumbent.loss) / 2, self.parent.cutoff)
 
     def offer(self, solution: Solution) -> bool:
         improved = super().offer(solution)
