@@ -48,7 +48,7 @@ def prove_enclosure(run: Run, seconds: float, target: float | None = None) -> En
     for unit in () if run.bags.bounded else UNITS:
         searched = run if target is None else _FixedCutoff(run, clock.part(seconds), target)
         search = BoxSearch(searched, unit, far_only=True)
-        while not (search.finished or clock.stopped) and search.advance(0):
+        while not (search.finished or clock.stopped or searched.clock.stopped) and search.advance(0):
             pass
         if search.finished and search.bound >= searched.cutoff * (1 - 1e-9):
             origin = search.coordinates.origin

@@ -59,7 +59,9 @@ def _assignment_seconds(bags: Bags, incumbent: Solution) -> tuple[float, float]:
     rivals = (np.abs(misses - np.repeat(misses[incumbent.primaries], sizes)) <= noise).sum() - count
     rivals *= (open_bags / count) ** 0.25
     # The strong bounds of that search are quadratics, which know neither L1 nor limits.
-    growth = max(1 / 14, noise / 2.5) if bags.power == 2 and not on_limits(bags, incumbent) else 1.0
+    growth = 1.0
+    if bags.power == 2 and not on_limits(bags, incumbent):
+        growth = max(1 / 20, noise * (bags.width + 10) / 36)
     at_best = one_path + enumeration_seconds(bags) * (1 + 0.7 * open_bags * noise**2)
     return at_best + 1e-4 * _capped(growth * rivals), at_best
 

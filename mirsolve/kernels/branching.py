@@ -76,6 +76,19 @@ def _fit(bags: Bags, path: Path, space: Workspace, count: int) -> float:
 
 
 @inner
+def _plain_squares(bags: Bags, path: Path, space: Workspace) -> float:
+    """The least sum of squares of a full path, which the penalties may have understated."""
+    factor, row, squares = space.reduced, space.vectors[0], 0.0
+    for k in range(len(factor)):
+        for column in range(len(row)):
+            factor[k, column] = 0.0
+    for depth in range(len(bags.labels)):
+        load_row(bags, path.bags[depth], path.rows[depth], row)
+        squares += absorb(factor, factor, row, 1.0)
+    return squares
+
+
+@inner
 def _list_options(bags: Bags, outlook: Outlook, path: Path, level: int, bag: int, room: float) -> None:
     """List the bag's rows that raise the quadratic by less than `room`.
 
@@ -175,7 +188,10 @@ def descend_tree(
             if _fit(bags, path, space, depth + 1) >= cutoff:
                 continue
         if depth + 1 == len(bags.labels):
-            return LEAF, depth
+            budget -= depth * (width + 4) ** 2
+            if _plain_squares(bags, path, space) < most:
+                return LEAF, depth
+            continue
         _claim(bags, path, space, depth, 1.0)
         depth += 1
         path.untried[level + 1] = UNEXPANDED
