@@ -4,15 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from mirsolve.benching import bench as bench
+    from mirsolve.comparing import compare as compare
     from mirsolve.errors import InputError as InputError
     from mirsolve.errors import MirsolveError as MirsolveError
     from mirsolve.files import read as read
     from mirsolve.files import write as write
+    from mirsolve.fitting import fit as fit
     from mirsolve.generating import generate as generate
     from mirsolve.generating import generate_splits as generate_splits
+    from mirsolve.learning.estimator import MIRRegressor as MIRRegressor
+    from mirsolve.learning.model import Model as Model
+    from mirsolve.modelling import build_model as build_model
+    from mirsolve.modelling import solve_model as solve_model
     from mirsolve.problem import Problem as Problem
     from mirsolve.result import Result as Result
     from mirsolve.solving import solve as solve
+    from mirsolve.targeting import target as target
+    from mirsolve.targets.queries import find_target as find_target
     from mirsolve.verification import verify as verify
 
 # Names load on first use, so that `mirsolve --help` waits for neither numba nor pandas.

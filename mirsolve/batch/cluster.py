@@ -10,7 +10,7 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from typing import Any
 
 import psutil
@@ -54,7 +54,7 @@ def run_on_cluster(
     """The scheduler repeats a run whose worker is lost. It holds two runs a thread, and so few files at a time."""
     waiting = list(reversed(tasks))
     running: dict[Any, Task] = {}
-    ended: SimpleQueue[Any] = SimpleQueue()
+    ended: Queue[Any] = Queue()
     try:
         while waiting or running:
             room = 2 * sum(client.nthreads().values()) - len(running)

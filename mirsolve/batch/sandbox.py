@@ -13,7 +13,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
-from queue import Empty, SimpleQueue
+from queue import Empty, Queue
 from time import monotonic
 from typing import IO, Any
 
@@ -31,7 +31,7 @@ MOST_GROWTH_MB = 1000
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def read_messages(pipe: IO[bytes], queue: SimpleQueue[Any]) -> None:
+def read_messages(pipe: IO[bytes], queue: Queue[Any]) -> None:
     """Queue what the process at the other end sends, until it closes the pipe."""
     with suppress(EOFError, OSError, pickle.UnpicklingError), pipe:
         while True:
@@ -50,7 +50,7 @@ class _Child:
             # Ctrl-C must not reach the child, where it would pass for a finished run.
             start_new_session=True,
         )
-        self.messages: SimpleQueue[float | Outcome] = SimpleQueue()
+        self.messages: Queue[float | Outcome] = Queue()
         self._descendants: list[psutil.Process] = []
         self._listed = monotonic()
         threading.Thread(target=read_messages, args=(self.process.stdout, self.messages), daemon=True).start()
@@ -153,7 +153,7 @@ def run_locally(
     tasks: Sequence[Task], jobs: int, finish: Callable[[Task, Outcome], None], tick: Callable[[], None]
 ) -> None:
     """Call `finish` for each run, from any thread, and `tick` now and then from this one."""
-    waiting: SimpleQueue[Task] = SimpleQueue()
+    waiting: Queue[Task] = Queue()
     for task in tasks:
         waiting.put(task)
     stop = threading.Event()

@@ -15,7 +15,7 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from queue import SimpleQueue
+from queue import Queue
 from typing import Any
 
 import psutil
@@ -100,7 +100,7 @@ def main() -> None:
     faulthandler.enable()
     worker = _Worker()
     event.register("numba:compiler_lock", worker)
-    tasks: SimpleQueue[Task] = SimpleQueue()
+    tasks: Queue[Task] = Queue()
 
     def listen() -> None:
         read_messages(sys.stdin.buffer, tasks)

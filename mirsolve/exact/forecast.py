@@ -44,6 +44,7 @@ def _box_seconds(bags: Bags, incumbent: Solution) -> float:
     count, size = len(bags.labels), len(bags.features) / len(bags.labels)
     growth = math.log(4.3) + 0.3 * math.log(size / 3)
     seconds = 0.3 / 4.3**7 * _capped(growth * bags.width) * (count / 200) ** 0.6 * (1 if bags.power == 2 else 3)
+    seconds *= 0.7 + 30 * min(_noise(bags, incumbent), 0.4) ** 2
     return seconds / 30 if on_limits(bags, incumbent) else seconds
 
 
@@ -54,16 +55,20 @@ def _assignment_seconds(bags: Bags, incumbent: Solution) -> tuple[float, float]:
         return math.inf, math.inf
     one_path = 2e-10 * open_bags * (len(bags.features) - count + open_bags) * (bags.width + 4) ** 2
     # Near the optimum, the tree grows with the number of rivals that are within the noise of their bag's primary.
-    noise = (incumbent.loss / count) ** (1 / bags.power)
+    noise = _noise(bags, incumbent)
     misses = np.abs(np.repeat(bags.labels, sizes) - bags.features @ incumbent.weights)
     rivals = (np.abs(misses - np.repeat(misses[incumbent.primaries], sizes)) <= noise).sum() - count
     rivals *= (open_bags / count) ** 0.25
     # The strong bounds of that search are quadratics, which know neither L1 nor limits.
     growth = 1.0
     if bags.power == 2 and not on_limits(bags, incumbent):
-        growth = max(1 / 20, noise * (bags.width + 10) / 36)
+        growth = max(1 / 20, noise * (bags.width + 10) / 36 * (sizes.mean() / 3) ** 0.7)
     at_best = one_path + enumeration_seconds(bags) * (1 + 0.7 * open_bags * noise**2)
     return at_best + 1e-4 * _capped(growth * rivals), at_best
+
+
+def _noise(bags: Bags, incumbent: Solution) -> float:
+    return (incumbent.loss / len(bags.labels)) ** (1 / bags.power)
 
 
 def _capped(exponent: float) -> float:
