@@ -104,7 +104,7 @@ def _summary(model: "Model") -> str:
     ]
     parts = [table(facts, names=2)]
     if model.criterion != "likelihood":
-        parts.append("The likelihood's choice spread its predictions too far, so bag means decided instead.")
+        parts.append("Held-out bags refuted the fit that Gaussian noise suggests, so bag means decided instead.")
     if model.coefficients is not None:
         terms = [("(intercept)", model.intercept), *model.coefficients.items()]
         parts.append(_first(("feature", "coefficient"), terms, SHOWN_COEFFICIENTS, "coefficients", 1))

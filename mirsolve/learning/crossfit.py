@@ -66,7 +66,7 @@ def weight_keyword(estimator: Any) -> str:
 def best_round(bags: Bags, learner: CrossFitted, most_rounds: int) -> tuple[Round, bool]:
     """The round that predicts held-out bags best, and whether it matched bag means rather than the likelihood."""
     chosen = _best_round(bags, learner, most_rounds, by_means=False)
-    if chosen.scores.overspread:
+    if chosen.scores.doubtful:
         rival = _best_round(bags, learner, most_rounds, by_means=True)
         if chosen.scores.refuted_by(rival.scores):
             return rival, True

@@ -12,8 +12,8 @@ import numpy as np
 
 from mirsolve.arrays import Floats, Ints, rows_of_bags
 from mirsolve.kernels.bags import Bags
-from mirsolve.learning.posterior import LEAST_VARIANCE, Posterior, bag_means, squared_errors
-from mirsolve.published.learners import GradientLearner, minibatches
+from mirsolve.learning.posterior import LEAST_VARIANCE, Posterior, squared_errors
+from mirsolve.published.learners import GradientLearner, bag_means, minibatches
 
 # EM has converged when a round moves the predictions by less than this share of the noise.
 SETTLED = 1e-3

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from mirsolve.arrays import Floats
+from mirsolve.arrays import Floats, Ints, rows_of_bags
 from mirsolve.clock import Clock
 from mirsolve.errors import MissingExtraError
 from mirsolve.learning.forms import evaluate, network
-from mirsolve.published.learners import Adam, Descend, minibatches
+from mirsolve.published.learners import Adam, Descend, bag_means, minibatches
 
 try:
     import autograd
@@ -62,12 +62,19 @@ class NetworkLearner:
         return evaluate(self.weights, features, self.activation).astype(np.float64)
 
     def fit(self, features: Floats, labels: Floats) -> None:
+        self.fit_mean_predictions(features, labels, np.arange(len(labels) + 1))
+
+    def fit_mean_predictions(self, features: Floats, labels: Floats, offsets: Ints) -> None:
         size = math.ceil(len(labels) / self._batches)
-        for rows, pace, _ in minibatches(len(labels), size, self._epochs, self._random):
+        for chosen, pace, _ in minibatches(len(labels), size, self._epochs, self._random):
             if self._clock.stopped:
                 return
+            rows, own_offsets = rows_of_bags(chosen, offsets)
             predictions, descend = self.trace(features[rows])
-            descend((predictions - labels[rows]) / len(rows), pace)
+            sizes = np.diff(own_offsets)
+            descend(
+                np.repeat((bag_means(predictions, own_offsets) - labels[chosen]) / sizes, sizes) / len(chosen), pace
+            )
 
     def trace(self, features: Floats) -> tuple[Floats, Descend]:
         pull_back, predictions = autograd.make_vjp(network)(

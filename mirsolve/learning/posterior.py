@@ -7,6 +7,7 @@ import numpy as np
 
 from mirsolve.arrays import Floats, Ints
 from mirsolve.options import EXACT_FIT
+from mirsolve.published.learners import bag_means
 
 # As a share of the labels' variance.
 LEAST_VARIANCE = EXACT_FIT**2
@@ -14,10 +15,6 @@ LEAST_VARIANCE = EXACT_FIT**2
 LARGEST_ODDS = 1e6
 # On the scale of chi-squared: chance exceeds it about once in a hundred fits.
 REFUTATION = 6.0
-
-
-def bag_means(values: Floats, offsets: Ints) -> Floats:
-    return np.add.reduceat(values, offsets[:-1]) / np.diff(offsets)
 
 
 def squared_errors(predictions: Floats, labels: Floats, offsets: Ints) -> Floats:
@@ -65,6 +62,7 @@ class Scores(NamedTuple):
     likelihood: float  # Cox and Snell's R^2: the gain in likelihood over a constant prediction.
     means: float  # The R^2 of the bags' mean predictions, which assumes nothing about the noise.
     variance: float  # Of the noise, by maximum likelihood.
+    noise_share: float  # The same, over the labels' variance.
     slope: float  # Of the labels on the bags' mean predictions. It is 1 for a calibrated model.
     slope_error: float
     bag_count: int
@@ -73,9 +71,9 @@ class Scores(NamedTuple):
         return 1 - (self.means if by_means else self.likelihood)
 
     @property
-    def overspread(self) -> bool:
-        """Whether predictions vary more than the labels bear out, as when they imitate noise that is not Gaussian."""
-        return self.slope < 1 - max(self.slope_error, 0.1)
+    def doubtful(self) -> bool:
+        """Whether predictions may be imitating noise that is not Gaussian: there is much, or they vary too widely."""
+        return self.noise_share > 0.1 or self.slope < 1 - max(self.slope_error, 0.1)
 
     def refuted_by(self, rival: "Scores") -> bool:
         """Whether the rival's bag means fit better than chance explains. A right likelihood is much the more precise."""
@@ -102,7 +100,13 @@ def score(predictions: Floats, labels: Floats, offsets: Ints) -> Scores:
     moment = float(centred @ centred) + LEAST_VARIANCE * spread
     slope = float(centred @ labels) / moment
     return Scores(
-        -math.expm1(min(-gain, 500.0)), 1 - error / spread, variance, slope, math.sqrt(error / moment), len(labels)
+        -math.expm1(min(-gain, 500.0)),
+        1 - error / spread,
+        variance,
+        variance / spread,
+        slope,
+        math.sqrt(error / moment),
+        len(labels),
     )
 
 

@@ -3,17 +3,21 @@
 The quadratic's terms are never listed row by row, so memory is that of the features.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from mirsolve.arrays import Floats
+from mirsolve.arrays import Floats, Ints
 from mirsolve.clock import Clock
 from mirsolve.learning.forms import blocks, polynomial
 from mirsolve.learning.posterior import LEAST_VARIANCE
-from mirsolve.published.learners import Adam, Descend
+from mirsolve.published.learners import Adam, Descend, bag_means
 
 # The prior deviation of the intercept, in label deviations: in effect it is free.
 INTERCEPT_SPREAD = 30.0
 MOST_ITERATIONS = 200
+# The symmetric matrix W of a loss e' W e, as a function of the errors e.
+Weigh = Callable[[Floats], Floats]
 
 
 class Terms:
@@ -82,15 +86,17 @@ class RidgeLearner:
         return self._terms.predict(self._parameters, features)
 
     def fit(self, features: Floats, labels: Floats) -> None:
-        predictions, weights = self.predict(features), np.full(len(labels), self._bag_count / len(labels))
-        # The penalty follows the residuals, which the first solve changes.
-        for _ in range(2):
-            variance = max(float(np.mean((labels - predictions) ** 2)), LEAST_VARIANCE)
-            predictions = self._solve(features, labels, weights, predictions, variance, 1e-3)
+        self._fit(features, labels, lambda values: values * (self._bag_count / len(labels)))
+
+    def fit_mean_predictions(self, features: Floats, labels: Floats, offsets: Ints) -> None:
+        sizes = np.diff(offsets)
+        self._fit(
+            features, np.repeat(labels, sizes), lambda values: np.repeat(bag_means(values, offsets) / sizes, sizes)
+        )
 
     def refit(self, features: Floats, labels: Floats, weights: Floats, predictions: Floats, variance: float) -> Floats:
         """An M-step. It need not be exact, since the weights are about to change."""
-        return self._solve(features, labels, weights, predictions, variance, 0.2)
+        return self._solve(features, labels, weights.__mul__, predictions, variance, 0.2)
 
     def freedom(self, variance: float) -> float:
         """The number of parameters that the data, rather than the prior, determine."""
@@ -109,14 +115,22 @@ class RidgeLearner:
 
         return self.predict(features), descend
 
+    def _fit(self, features: Floats, labels: Floats, weigh: Weigh) -> None:
+        predictions = self.predict(features)
+        # The penalty follows the residuals, which the first solve changes.
+        for _ in range(2):
+            errors = labels - predictions
+            variance = max(float(errors @ weigh(errors)) / self._bag_count, LEAST_VARIANCE)
+            predictions = self._solve(features, labels, weigh, predictions, variance, 1e-3)
+
     def _solve(
-        self, features: Floats, labels: Floats, weights: Floats, predictions: Floats, variance: float, tolerance: float
+        self, features: Floats, labels: Floats, weigh: Weigh, predictions: Floats, variance: float, tolerance: float
     ) -> Floats:
         """Weighted ridge regression from the present `predictions`. Returns the new ones."""
         terms, penalty = self._terms, self._strength * variance + 1e-10
         # Posterior weights average out, so the unweighted moments precondition well.
         curvatures = self._bag_count * terms.moments + penalty
-        residual = terms.gradient(weights * (labels - predictions), features) - penalty * self._parameters
+        residual = terms.gradient(weigh(labels - predictions), features) - penalty * self._parameters
         direction, sizes = np.zeros_like(residual), [np.inf]
         for _ in range(MOST_ITERATIONS):
             scaled = terms.axes @ (residual @ terms.axes / curvatures)
@@ -125,8 +139,8 @@ class RidgeLearner:
                 break
             direction = scaled + sizes[-1] / sizes[-2] * direction
             change = terms.predict(direction, features)
-            step = sizes[-1] / (weights @ change**2 + penalty * direction @ direction)
+            step = sizes[-1] / (change @ weigh(change) + penalty * direction @ direction)
             self._parameters = self._parameters + step * direction
             predictions = predictions + step * change
-            residual -= step * (terms.gradient(weights * change, features) + penalty * direction)
+            residual -= step * (terms.gradient(weigh(change), features) + penalty * direction)
         return predictions

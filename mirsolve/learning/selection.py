@@ -15,11 +15,11 @@ from mirsolve.learning.posterior import Scores, score
 from mirsolve.learning.training import Checkpoint, Trainer
 
 LEAST_BAGS = 5
-# Cheap models take turns over folds until this many bags have been held out.
-ENOUGH_HELD_OUT = 2000
+# Trials take turns over folds until this many bags have been held out. Gradient training can afford fewer.
+ENOUGH_HELD_OUT, ENOUGH_BY_GRADIENTS = 2000, 500
 STRENGTH_FACTOR = 4.0
 MOST_TRIALS, MOST_GRADIENT_TRIALS = 7, 4
-# Weaker regularisation must gain this much in twice the held-out log-likelihood, since less is often chance.
+# Weaker regularisation or an early stop must gain this in twice the held-out log-likelihood. Less is often chance.
 MARGIN = 3.0
 # Under a time limit, the trials leave this share of it to the last run.
 LAST_RUN_SHARE = 0.25
@@ -51,15 +51,16 @@ def train(bags: Bags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial]
 class _Search:
     def __init__(self, bags: Bags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial], None]) -> None:
         self._bags, self._trainer, self._clock, self._on_trial = bags, trainer, clock, on_trial
+        self._runs: dict[tuple[float, bool], list[tuple[Scores, Checkpoint]]] = {}
         settings, count = trainer.settings, len(bags.labels)
         self._held = max(round(count * (settings.held_out or (0.1 if count > 5000 else 0.2))), 1)
-        enough = 1 if settings.by_gradients or count > 5000 else math.ceil(ENOUGH_HELD_OUT / self._held)
-        self._fold_count = min(count // self._held, enough, 10)
+        enough = math.ceil((ENOUGH_BY_GRADIENTS if settings.by_gradients else ENOUGH_HELD_OUT) / self._held)
+        self._fold_count = min(count // self._held, enough, 2 if settings.by_gradients else 10)
 
     def best(self, strength: float) -> Trial:
         chosen = self._climb(strength, by_means=False)
         assert chosen.scores is not None
-        if chosen.scores.overspread and not self._clock.stopped:
+        if chosen.scores.doubtful and not self._clock.stopped:
             rival = self._climb(strength, by_means=True)
             assert rival.scores is not None
             if chosen.scores.refuted_by(rival.scores):
@@ -85,6 +86,19 @@ class _Search:
         return best
 
     def _trial(self, strength: float, by_means: bool) -> Trial:
+        key = strength, by_means and self._trainer.trains_by_means
+        if key not in self._runs:
+            self._runs[key] = self._scored_run(*key)
+        series = self._runs[key]
+        misses = [scores.unexplained(by_means) for scores, _ in series]
+        misses[-1] *= math.exp(-MARGIN / series[-1][0].bag_count)
+        place = int(np.argmin(misses))
+        trial = Trial(strength, by_means, place + 1 if place + 1 < len(series) else None, *series[place])
+        self._on_trial(trial)
+        return trial
+
+    def _scored_run(self, strength: float, by_means: bool) -> list[tuple[Scores, Checkpoint]]:
+        """Each checkpoint's scores over all the folds, and its model on the first."""
         folds, labels, sizes = [], [], []
         for training, held in self._folds():
             run = self._trainer.run(training, strength, by_means, self._clock)
@@ -94,15 +108,13 @@ class _Search:
             if self._clock.stopped:
                 break
         pooled = np.concatenate(labels), offsets_from_sizes(np.concatenate(sizes))
-        series = [
-            score(np.concatenate([fold[min(place, len(fold) - 1)][1] for fold in folds]), *pooled)
-            for place in range(len(folds[0]))
+        return [
+            (
+                score(np.concatenate([fold[min(place, len(fold) - 1)][1] for fold in folds]), *pooled),
+                Checkpoint(learner),
+            )
+            for place, (learner, _) in enumerate(folds[0])
         ]
-        place = min(range(len(series)), key=lambda place: series[place].unexplained(by_means))
-        stop = place + 1 if place + 1 < len(series) else None
-        trial = Trial(strength, by_means, stop, series[place], Checkpoint(folds[0][place][0]))
-        self._on_trial(trial)
-        return trial
 
     def _folds(self) -> Iterator[tuple[Bags, Bags]]:
         count = len(self._bags.labels)

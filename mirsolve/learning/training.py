@@ -28,12 +28,15 @@ AnyLearner: TypeAlias = "RidgeLearner | NetworkLearner"
 MOST_EM_ROUNDS = 300
 PIR_ROUNDS = 40
 PIR_RESTARTS = 10
+PIR_PAUSES = (0, 1, 2, 4, 8, 16)
 CHECKPOINTS = 8
 # Gradient steps in a run; for pir and bpmir, in a round.
-STEPS = {"em": 1600, "wtd-assign": 2500, "pir": 120, "bpmir": 300, "insmir": 600, "aggmir": 1200}
-NETWORK_RATE, POLYNOMIAL_RATE, ASSIGNMENT_RATE = 3e-3, 0.05, 0.2
-# AdamW's weight decay at strength 1, times the number of bags.
-DECAYS = {"smooth": 500.0, "relu": 6000.0}
+STEPS = {"em": 1600, "wtd-assign": 1600, "pir": 60, "bpmir": 500, "insmir": 1200, "aggmir": 1200}
+NETWORK_RATE, POLYNOMIAL_RATE = 3e-3, 0.05
+# With much noise, wtd-Assign does best if its weights stay near 1/k, so that it nearly matches bag means.
+ASSIGNMENT_RATES = {False: 0.7, True: 0.01}
+# AdamW's weight decay at strength 1.
+DECAYS = {"smooth": 0.0625, "relu": 0.75}
 
 
 class Checkpoint(NamedTuple):
@@ -59,8 +62,15 @@ class Trainer:
         self._batch_size = settings.batch_size or min(max(self._count // 60, 16), 128)
         self._batches = math.ceil(self._count / self._batch_size)
         steps = STEPS[settings.method]
-        least = 30 if settings.method == "wtd-assign" else 1  # Its weights move once an epoch.
+        least = 10 if settings.method == "wtd-assign" else 1  # Its weights move once an epoch.
         self._epochs = settings.epochs or min(max(round(steps / self._batches), least), steps // 8)
+
+    @property
+    def trains_by_means(self) -> bool:
+        """Whether `by_means` changes a run. Otherwise it changes only how runs are judged."""
+        return self.settings.method == "em" or (
+            self.settings.method == "wtd-assign" and not self.settings.assignment_rate
+        )
 
     def run(self, bags: Bags, strength: float, by_means: bool, clock: Clock) -> Iterator[Checkpoint]:
         """Yields at least once, even if the clock has stopped."""
@@ -70,7 +80,7 @@ class Trainer:
             case "em":
                 yield from self._em(bags, learner, by_means, random, clock)
             case "wtd-assign":
-                yield from self._wtd_assign(bags, learner, random, clock)
+                yield from self._wtd_assign(bags, learner, by_means, random, clock)
             case "pir":
                 yield from self._pir(bags, learner, random, clock)
             case "bpmir":
@@ -97,7 +107,7 @@ class Trainer:
             hidden=settings.hidden,
             activation=settings.activation,
             rate=NETWORK_RATE if rate is None else rate,
-            decay=strength * DECAYS[settings.activation] / min(max(self._count, 500), 20_000),
+            decay=strength * DECAYS[settings.activation],
             epochs=self._epochs,
             batches=self._batches,
         )
@@ -116,7 +126,7 @@ class Trainer:
             yield Checkpoint(copy(learner))
 
     def _wtd_assign(
-        self, bags: Bags, learner: AnyLearner, random: np.random.Generator, clock: Clock
+        self, bags: Bags, learner: AnyLearner, by_means: bool, random: np.random.Generator, clock: Clock
     ) -> Iterator[Checkpoint]:
         rate = self.settings.assignment_rate
         steps = train_weighted(
@@ -126,7 +136,7 @@ class Trainer:
             random,
             epochs=self._epochs,
             batch_size=self._batch_size,
-            assignment_rate=ASSIGNMENT_RATE if rate is None else rate,
+            assignment_rate=ASSIGNMENT_RATES[by_means] if rate is None else rate,
         )
         for weights in self._pauses(steps, clock):
             yield Checkpoint(copy(learner), copy(weights))
@@ -143,19 +153,22 @@ class Trainer:
                 yield state
 
     def _pir(self, bags: Bags, learner: AnyLearner, random: np.random.Generator, clock: Clock) -> Iterator[Checkpoint]:
-        """The least training loss wins. A network can overfit its primaries, so each of its rounds is a checkpoint."""
-        exact = isinstance(learner, RidgeLearner)
+        """The least training loss so far, at a few rounds of the first start and after the last start."""
         best, least = Checkpoint(learner), math.inf
+        pauses = list(PIR_PAUSES)
         fit_instances(bags, learner)
-        for _ in range(self.settings.restarts or (PIR_RESTARTS if exact else 1)):
-            for loss, primaries in islice(alternate(bags, learner), PIR_ROUNDS):
+        for _ in range(self.settings.restarts or (PIR_RESTARTS if isinstance(learner, RidgeLearner) else 1)):
+            for number, (loss, primaries) in enumerate(islice(alternate(bags, learner), PIR_ROUNDS)):
                 if loss < least:
                     best, least = Checkpoint(copy(learner), primaries), loss
                 if clock.stopped:
                     yield best
                     return
-                if not exact:
+                if number in pauses:
+                    pauses.remove(number)
                     yield best
+            # Runs on other bags settle at other rounds, and their checkpoints must line up.
+            yield from [best] * len(pauses)
+            pauses = []
             learner.restart(random)
-        if exact:
-            yield best
+        yield best

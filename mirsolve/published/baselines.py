@@ -7,7 +7,7 @@ import numpy as np
 from mirsolve.arrays import Ints, bag_of_rows, cheapest_rows, offsets_from_sizes
 from mirsolve.assignment import assign
 from mirsolve.kernels.bags import Bags
-from mirsolve.published.learners import Learner
+from mirsolve.published.learners import Learner, bag_means
 
 
 def fit_instances(bags: Bags, learner: Learner) -> None:
@@ -17,9 +17,7 @@ def fit_instances(bags: Bags, learner: Learner) -> None:
 
 def fit_means(bags: Bags, learner: Learner) -> None:
     """AggMIR (Wang et al., 2008): every bag is the mean of its instances."""
-    means = np.add.reduceat(bags.features, bags.offsets[:-1])
-    means /= np.diff(bags.offsets)[:, None]
-    learner.fit(means, bags.labels)
+    learner.fit(bag_means(bags.features, bags.offsets), bags.labels)
 
 
 def alternate(bags: Bags, learner: Learner) -> Iterator[tuple[float, Ints]]:
@@ -39,16 +37,18 @@ def alternate(bags: Bags, learner: Learner) -> Iterator[tuple[float, Ints]]:
 def prune(bags: Bags, learner: Learner, random: np.random.Generator) -> Iterator[Ints]:
     """BPMIR (Wang et al., 2008): yield the rows that are left after each fit.
 
-    It starts as InsMIR. Each round, every bag loses the instance whose prediction is farthest from its median.
+    As in the code of Chauhan et al., a fit matches each label with the mean prediction of the bag's remaining
+    instances. Then every bag loses the instance whose prediction is farthest from its median.
     """
     rows, owners = np.arange(len(bags.features)), bag_of_rows(bags.offsets)
     features, sizes = bags.features, np.diff(bags.offsets)
     while True:
-        learner.fit(features, bags.labels[owners])
+        offsets = offsets_from_sizes(sizes)
+        learner.fit_mean_predictions(features, bags.labels, offsets)
         yield rows
         if sizes.max() == 1:
             return
-        offsets, predictions = offsets_from_sizes(sizes), learner.predict(features)
+        predictions = learner.predict(features)
         ranked = predictions[np.lexsort((predictions, owners))]
         medians = (ranked[offsets[:-1] + (sizes - 1) // 2] + ranked[offsets[:-1] + sizes // 2]) / 2
         # The two instances of a pair are equally far from their median, so chance decides.

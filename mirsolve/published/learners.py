@@ -18,10 +18,19 @@ class Learner(Protocol):
     def fit(self, features: Floats, labels: Floats) -> None:
         """Regress the labels on the features, continuing from the present model where that matters."""
 
+    def fit_mean_predictions(self, features: Floats, labels: Floats, offsets: Ints) -> None:
+        """Like `fit`, with a label for each bag, which the mean of its predictions should match."""
+
 
 class GradientLearner(Protocol):
     def trace(self, features: Floats) -> tuple[Floats, Descend]:
         """The predictions, and a function that takes one step down a loss of them."""
+
+
+def bag_means(values: Floats, offsets: Ints) -> Floats:
+    """The mean value, or the mean row, of each bag."""
+    sums = np.add.reduceat(values, offsets[:-1])
+    return (sums.T / np.diff(offsets).astype(sums.dtype)).T
 
 
 class Adam:

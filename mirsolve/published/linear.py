@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from mirsolve.arrays import Floats
+from mirsolve.arrays import Floats, Ints
 from mirsolve.clock import Clock
 from mirsolve.descent import LARGEST_WEIGHT, refit
 from mirsolve.kernels.bags import Bags
-from mirsolve.published.learners import Adam, Descend
+from mirsolve.published.learners import Adam, Descend, bag_means
 
 # A fit of at most this many rows x width^2 is too quick to watch the clock.
 QUICK_WORK = 2e7
@@ -39,6 +39,9 @@ class LinearLearner:
             if stride and 1.5 * GROWTH * (self._clock.elapsed - began) > self._clock.remaining + 0.3:
                 self._clock.cancel()
                 return
+
+    def fit_mean_predictions(self, features: Floats, labels: Floats, offsets: Ints) -> None:
+        self.fit(bag_means(features, offsets), labels)
 
     def trace(self, features: Floats) -> tuple[Floats, Descend]:
         def descend(slopes: Floats, pace: float) -> None:

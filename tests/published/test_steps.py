@@ -39,8 +39,8 @@ def test_pruning_drops_the_farthest_from_the_median():
         def predict(self, features):
             return features[:, 0]
 
-        def fit(self, features, labels):
-            assert len(features) == len(labels)
+        def fit_mean_predictions(self, features, labels, offsets):
+            assert (len(features), len(labels)) == (offsets[-1], 3)
 
     values = np.array([0.0, 9, 1, 3, 5, -8, 2, 1])
     bags = Bags(values[:, None], np.zeros(3), np.array([0, 4, 5, 8]), np.empty(0, np.int64), np.ones(1), 2)
