@@ -29,7 +29,11 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """A compiled function that only kernels call. It cannot allocate, and so counts no references."""
-    return _compile(function, no_cpython_wrapper=True, _nrt=False)
+    dispatcher = _compile(function, no_cpython_wrapper=True, _nrt=False)
+    # numba would compile it once more for each argument that starts out as a constant.
+    template = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda given, named: template(tuple(map(numba.types.unliteral, given)), named)
+    return dispatcher
 
 
 def _compile(function: Callable[..., Any], **flags: bool) -> Any:
