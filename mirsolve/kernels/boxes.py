@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mirsolve.arrays import Flags, Floats, Ints
-from mirsolve.kernels.jit import inner, kernel
+from mirsolve.kernels.jit import inner, lean_kernel
 from mirsolve.kernels.lanes import LANES
 from mirsolve.kernels.packs import BLOCK_END, POOL_END, Packs, repack
 from mirsolve.kernels.relaxation import LINEAR, MINORANT, SCORES, STEP, Relaxation, expand_settled, lay_planes, minimise
@@ -93,7 +93,7 @@ def _is_flat(explorer: Explorer, rows: Floats, offsets: Ints, farthest: float, i
     return True
 
 
-@kernel
+@lean_kernel
 def explore(
     explorer: Explorer,
     packs: Packs,

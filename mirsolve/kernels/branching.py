@@ -11,7 +11,7 @@ import numpy as np
 from mirsolve.arrays import Floats, Ints
 from mirsolve.kernels.bags import Bags
 from mirsolve.kernels.deviations import minimise_deviations
-from mirsolve.kernels.jit import inner, kernel
+from mirsolve.kernels.jit import inner, lean_kernel
 from mirsolve.kernels.lanes import LANES
 from mirsolve.kernels.lookahead import choose_bag
 from mirsolve.kernels.outlook import Outlook
@@ -133,7 +133,7 @@ def _claim(bags: Bags, path: Path, space: Workspace, depth: int, change: float) 
             path.barred[space.sharers[sharer]] += change
 
 
-@kernel
+@lean_kernel
 def descend_tree(
     bags: Bags, outlook: Outlook, path: Path, space: Workspace, cutoff: float, depth: int, budget: float
 ) -> tuple[int, int]:

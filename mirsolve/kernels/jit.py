@@ -16,7 +16,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 def kernel(function: Function) -> Function:
     """A compiled function that Python calls. It releases the GIL and is cached on disk."""
-    dispatcher = _compile(function, nogil=True)
+    return _cached(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that cannot allocate. It counts no references, which threads that share arrays would contend for."""
+    return _cached(function, _nrt=False)
+
+
+def _cached(function: Callable[..., Any], **flags: bool) -> Any:
+    dispatcher = _compile(function, nogil=True, **flags)
     # numba's cache misses edits to a callee in another file, so the folder is named after all the sources.
     chosen_folder = numba.config.CACHE_DIR
     root = Path(chosen_folder) if chosen_folder else user_cache_path("mirsolve")
