@@ -25,6 +25,7 @@ class StopReason(StrEnum):
     BOX_EMPTY = "nothing found in box"
     PRECISION = "precision limit"
     NO_ASSIGNMENT = "no injective assignment"
+    DECIDED = "consistency decided"
 
 
 class Progress(NamedTuple):

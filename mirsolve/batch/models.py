@@ -95,7 +95,7 @@ class Target:
         self._link(goal)
 
     def read(self, path: str | Path, reading: Mapping[str, Any]) -> Problem:
-        from mirsolve.targets.reading import read_target
+        from mirsolve.files.targets import read_target
 
         return read_target(path, **reading)
 

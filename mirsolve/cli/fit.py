@@ -90,7 +90,7 @@ def _log(progress: "FitProgress") -> None:
 
 
 def _summary(model: "Model") -> str:
-    from mirsolve.cli.summary import SHOWN_BAGS, SHOWN_COEFFICIENTS, _first, table
+    from mirsolve.cli.summary import SHOWN_BAGS, SHOWN_COEFFICIENTS, abridged, table
 
     scores = "none: no bags were held out"
     if model.held_out_score is not None:
@@ -107,8 +107,8 @@ def _summary(model: "Model") -> str:
         parts.append("Held-out bags refuted the fit that Gaussian noise suggests, so bag means decided instead.")
     if model.coefficients is not None:
         terms = [("(intercept)", model.intercept), *model.coefficients.items()]
-        parts.append(_first(("feature", "coefficient"), terms, SHOWN_COEFFICIENTS, "coefficients", 1))
+        parts.append(abridged(("feature", "coefficient"), terms, SHOWN_COEFFICIENTS, "coefficients", 1))
     keys = ("bag", "instance", "probability", "prediction", "residual")
     bags = [[entry[key] for key in keys] for entry in model.assignment]
-    parts.append(_first(("bag", "primary", *keys[2:]), bags, SHOWN_BAGS, "bags", 2))
+    parts.append(abridged(("bag", "primary", *keys[2:]), bags, SHOWN_BAGS, "bags", 2))
     return "\n\n".join(parts)

@@ -41,7 +41,7 @@ def summary(result: Result) -> str:
     if result.coefficients is not None:
         parts.append(_coefficients(result, result.coefficients))
         header = ("bag", "primary", "prediction", "residual", "runner-up", "margin")
-        parts.append(_first(header, [tuple(entry.values()) for entry in result.assignment], SHOWN_BAGS, "bags", 2))
+        parts.append(abridged(header, [tuple(entry.values()) for entry in result.assignment], SHOWN_BAGS, "bags", 2))
     return "\n\n".join(parts)
 
 
@@ -52,9 +52,9 @@ def _coefficients(result: Result, coefficients: dict[str, float]) -> str:
         header += ["box from", "to"]
         ranges = [[None, None]] * result.fit_intercept + [result.box[name] for name in coefficients]
         terms = [[*term, *ends] for term, ends in zip(terms, ranges, strict=True)]
-    return _first(header, terms, SHOWN_COEFFICIENTS, "coefficients", 1)
+    return abridged(header, terms, SHOWN_COEFFICIENTS, "coefficients", 1)
 
 
-def _first(header: Sequence[str], rows: Sequence[Sequence[object]], shown: int, kind: str, names: int) -> str:
+def abridged(header: Sequence[str], rows: Sequence[Sequence[object]], shown: int, kind: str, names: int) -> str:
     rest = f"\n... and {len(rows) - shown:,} more {kind}: use --json or -o for all." if len(rows) > shown else ""
     return table([header, *rows[:shown]], names) + rest

@@ -49,9 +49,9 @@ def target_command(
     A CNF formula becomes bags that are consistent exactly when it is satisfiable.
     """
     from mirsolve.cli.progress import showing_progress
+    from mirsolve.files.targets import read_target
     from mirsolve.run import StopReason
     from mirsolve.targeting import target
-    from mirsolve.targets.reading import read_target
 
     if output is not None:
         check_output(output, file)
@@ -67,7 +67,7 @@ def target_command(
 
 
 def _summary(result: "TargetResult") -> str:
-    from mirsolve.cli.summary import SHOWN_BAGS, SHOWN_COEFFICIENTS, _first, summary, table
+    from mirsolve.cli.summary import SHOWN_BAGS, SHOWN_COEFFICIENTS, abridged, summary, table
 
     link = result.link if result.link_scale == 1 else f"{result.link}, scale {result.link_scale:.6g}"
     verdict = [
@@ -83,7 +83,7 @@ def _summary(result: "TargetResult") -> str:
         [
             table(verdict, names=2),
             summary(result),
-            _first(("feature", "target", "weight")[: len(point[0])], point, SHOWN_COEFFICIENTS, "features", 1),
-            _first(("bag", "nearest", *columns[2:]), bags, SHOWN_BAGS, "bags", 2),
+            abridged(("feature", "target", "weight")[: len(point[0])], point, SHOWN_COEFFICIENTS, "features", 1),
+            abridged(("bag", "nearest", *columns[2:]), bags, SHOWN_BAGS, "bags", 2),
         ]
     )

@@ -10,8 +10,6 @@ from mirsolve.targets.model import evaluate, squared_distances
 from mirsolve.targets.result import TargetResult
 from mirsolve.targets.run import TargetRun
 
-DECIDED = "consistency decided"
-
 
 def conclude(run: TargetRun, method: str) -> TargetResult:
     problem, options, best = run.problem, run.options, run.incumbent
@@ -30,7 +28,7 @@ def conclude(run: TargetRun, method: str) -> TargetResult:
             f"Another point has the lower objective {best.loss:.8g}, but misses a label by more than the tolerance."
         )
 
-    reason: str = run.reason
+    reason = run.reason
     if run.clock.interrupted:
         reason = StopReason.INTERRUPT
     elif status is Status.OPTIMAL:
@@ -38,7 +36,7 @@ def conclude(run: TargetRun, method: str) -> TargetResult:
     elif run.clock.stopped:
         reason = StopReason.TIME_LIMIT
     elif message or (consistent is not None and reason == StopReason.HEURISTIC_FINISHED):
-        reason = DECIDED
+        reason = StopReason.DECIDED
 
     # With labels of 0 and distances for predictions, the runner-up is the second nearest instance.
     distances = np.sqrt(squared_distances(problem.features, fit.point, run.weights))
@@ -52,7 +50,7 @@ def conclude(run: TargetRun, method: str) -> TargetResult:
         gap_limit=float(options.gap),
         seed=int(options.seed),
         status=status,
-        stop_reason=str(reason),
+        stop_reason=reason.value,
         message=message,
         objective=fit.loss,
         lower_bound=bound,

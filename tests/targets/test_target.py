@@ -10,10 +10,10 @@ from click.testing import CliRunner
 
 from mirsolve import InputError, Problem, generate, read, target, write
 from mirsolve.cli import main
+from mirsolve.files.targets import read_target
 from mirsolve.targets.links import Link
 from mirsolve.targets.methods import METHODS, STATED_LINKS
 from mirsolve.targets.model import evaluate
-from mirsolve.targets.reading import read_target
 from mirsolve.targets.result import TargetResult
 from mirsolve.targets.verification import verify_target
 
