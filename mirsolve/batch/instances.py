@@ -1,5 +1,6 @@
 """The problems of a batch: files and generator recipes, named without being read."""
 
+import csv
 import glob
 import hashlib
 import itertools
@@ -9,6 +10,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +25,8 @@ _NO_PROBLEM = re.compile(
     r"(\.|~\$|readme|licen[cs]e).*|.*\.(truth\.json|names|toml|md|rst|html|pdf|png|svg|tex|log|py|pyc|ipynb|sh|ya?ml)",
     re.IGNORECASE,
 )
+# A library of problems, such as instances/, lists them in this file, whose header starts with these columns.
+LIBRARY_INDEX, LIBRARY_COLUMNS = "index.csv", ("name", "file", "model")
 _HELD_OUT = re.compile(r"\.(test|validation)(?=\.|$)")
 
 
@@ -67,14 +71,17 @@ def companions(path: Path) -> dict[str, str]:
     return {role: str(other) for role, other in beside.items() if other.is_file()}
 
 
-def file_instances(pattern: str, root: Path, reading: Mapping[str, Any], output: Path) -> list[Instance]:
-    """The problems in a file, a folder or a glob. A search skips those in `output`."""
+def file_instances(pattern: str, root: Path, reading: Mapping[str, Any], output: Path, model: str) -> list[Instance]:
+    """The problems in a file, a folder or a glob. A search skips those in `output`, or listed for another model."""
     if (root / pattern).is_file():
         paths = [root / pattern]
     else:
         matches = [pattern] if (root / pattern).is_dir() else glob.glob(pattern, root_dir=root, recursive=True)
         found = {Path(os.path.abspath(path)) for match in matches for path in _files_in(root / match)}
-        paths = [path for path in sorted(found, key=_natural_order) if _is_problem(path, found, output.resolve())]
+        skipped = {path for index in found if index.name == LIBRARY_INDEX for path in _ruled_out(index, model)}
+        paths = [
+            path for path in sorted(found - skipped, key=_natural_order) if _is_problem(path, found, output.resolve())
+        ]
     if not paths:
         raise InputError(f"No problem file was found at {root / pattern}. Give a file, a folder, a glob or a suite.")
     instances = []
@@ -91,6 +98,16 @@ def _files_in(path: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(path):
         subfolders[:] = [name for name in subfolders if not name.startswith(".")]
         yield from (Path(folder, name) for name in names)
+
+
+def _ruled_out(index: Path, model: str) -> set[Path]:
+    """A library's index, and the files that it lists only for other models. Nothing, if it is some other table."""
+    with suppress(OSError, UnicodeError, csv.Error), open(index, encoding="utf-8-sig", newline="") as stream:
+        rows = csv.DictReader(stream, restval="")
+        if tuple(rows.fieldnames or ())[: len(LIBRARY_COLUMNS)] == LIBRARY_COLUMNS:
+            listed = [(index.parent / row["file"], row["model"]) for row in rows]
+            return {index, *(path for path, _ in listed)} - {path for path, own in listed if own == model}
+    return set()
 
 
 def _is_problem(path: Path, found: set[Path], output: Path) -> bool:

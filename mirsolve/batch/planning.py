@@ -9,6 +9,7 @@ from typing import Any
 
 import mirsolve
 from mirsolve.batch.instances import MOST_RUNS, Instance, distinct_names, file_instances, recipe_instances
+from mirsolve.batch.models import find_model
 from mirsolve.batch.tasks import MethodSpec, Task, make_tasks, parse_methods
 from mirsolve.errors import InputError
 
@@ -27,7 +28,7 @@ def plan(
         if Path(path).suffix.lower() == ".toml":
             tasks += _suite_tasks(Path(path), methods, options, reading, output)
         else:
-            instances = file_instances(str(path), Path(), _checked_reading(reading), output)
+            instances = file_instances(str(path), Path(), _checked_reading(reading), output, _model(options))
             tasks += make_tasks(instances, None if methods is None else parse_methods(methods), options, {})
         if len(tasks) > MOST_RUNS:
             raise InputError(f"The batch has more than {MOST_RUNS:,} runs. Split it.")
@@ -60,11 +61,16 @@ def _suite_tasks(
             methods = None if specs is None else parse_methods(specs, known)
             if chosen is not None:
                 methods = parse_methods(chosen, [*known, *(methods or ())])
-            instances = _take_instances(options, path.parent, reading, output)
+            instances = _take_instances(options, path.parent, reading, output, _model({**options, **forced}))
             tasks += make_tasks(instances, methods, options, forced)
         return tasks
     except InputError as error:
         raise InputError(f"{place}: {error}") from error
+
+
+def _model(options: Mapping[str, Any]) -> str:
+    find_model(name := options.get("model", "linear"))
+    return name
 
 
 def _read_suite(path: Path) -> dict[str, Any]:
@@ -76,7 +82,9 @@ def _read_suite(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not valid TOML: {error}. Correct it.") from error
 
 
-def _take_instances(options: dict[str, Any], root: Path, reading: Mapping[str, Any], output: Path) -> list[Instance]:
+def _take_instances(
+    options: dict[str, Any], root: Path, reading: Mapping[str, Any], output: Path, model: str
+) -> list[Instance]:
     """The problems of a suite's entry. Their keys are removed from `options`."""
     files, generator, family = (options.pop(key, None) for key in ("files", "generate", "family"))
     parameters, read = (options.pop(key, {}) for key in ("parameters", "read"))
@@ -87,7 +95,7 @@ def _take_instances(options: dict[str, Any], root: Path, reading: Mapping[str, A
         instances = recipe_instances(generator, parameters, root)
     elif generator is None and isinstance(patterns, list) and patterns and not parameters:
         read = _checked_reading({**read, **reading})
-        instances = [each for pattern in patterns for each in file_instances(str(pattern), root, read, output)]
+        instances = [each for pattern in patterns for each in file_instances(str(pattern), root, read, output, model)]
     else:
         raise InputError('Give either files = ["data/*.csv"], or generate = "planted" with its parameters.')
     return instances if family is None else [replace(instance, family=str(family)) for instance in instances]
