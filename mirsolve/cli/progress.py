@@ -1,15 +1,16 @@
 """The live display of a run, on standard error."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from time import perf_counter
 
 from numba.core import event
 
+from mirsolve.clock import Clock
 from mirsolve.run import Progress
 
-SECONDS_BETWEEN_LOG_LINES = 2.0
+FIRST_LOG_PAUSE, LONGEST_LOG_PAUSE = 2.0, 60.0
 
 
 class _CompileNotice(event.Listener):
@@ -37,22 +38,24 @@ class _Display:
     """The latest progress: redrawn by rich on a terminal, and logged now and then elsewhere."""
 
     def __init__(self) -> None:
+        self._clock = Clock(0.0)  # It stands still while kernels compile, as the run's does.
         self._latest: tuple[Progress, float] | None = None
-        self._logged = 0.0
 
     def keep(self, progress: Progress) -> None:
-        self._latest = progress, perf_counter()
+        self._latest = progress, self._clock.elapsed
 
-    def log(self, progress: Progress) -> None:
-        if progress.seconds >= self._logged + SECONDS_BETWEEN_LOG_LINES:
-            self._logged = progress.seconds
-            print(_line(progress), file=sys.stderr)
+    def log_until(self, ended: threading.Event) -> None:
+        pause = FIRST_LOG_PAUSE
+        while not ended.wait(pause):
+            pause = min(1.5 * pause, LONGEST_LOG_PAUSE)
+            if self._latest is not None:
+                print(self.text(), file=sys.stderr)
 
     def text(self) -> str:
         if self._latest is None:
             return "Starting"
         progress, received = self._latest
-        return _line(progress._replace(seconds=progress.seconds + perf_counter() - received))
+        return _line(progress._replace(seconds=progress.seconds + self._clock.elapsed - received))
 
 
 @contextmanager
@@ -65,7 +68,10 @@ def showing_progress(quiet: bool) -> Iterator[Callable[[Progress], None] | None]
     with ExitStack() as stack:
         stack.enter_context(event.install_listener("numba:compile", _CompileNotice()))
         if not sys.stderr.isatty():
-            yield display.log
+            ended = threading.Event()
+            stack.callback(ended.set)
+            threading.Thread(target=display.log_until, args=(ended,), daemon=True).start()
+            yield display.keep
             return
         from rich.console import Console
         from rich.live import Live

@@ -184,3 +184,10 @@ def test_no_better_model_lies_outside_an_enclosure():
         weights = (enclosure.lower + enclosure.upper) / 2 + offset
         squares = (np.repeat(run.bags.labels, 3) - run.bags.features @ weights).reshape(-1, 3) ** 2
         assert squares.min(axis=1).sum() >= enclosure.outside_bound > 0
+
+
+def test_auto_solves_satisfiable_formulas_and_bounds_the_others(shared):
+    for path in sorted((shared / "data" / "satlib").glob("u*f[25]0*.cnf")):
+        result = mirsolve.solve(mirsolve.read(path), loss="l1")
+        assert result.status == "optimal", path
+        assert (result.lower_bound > 0) == path.name.startswith("uuf"), path
