@@ -20,6 +20,7 @@ import mirsolve
 
 SIZES = (16, 25)
 SEEDS = {"linear": (0, 1, 2), "quadratic": (0,), "mlp": (0,)}
+SETTINGS = {"mlp": {"hidden": 128}}
 TABLES = {
     "census 1980": ("Fertility2.derived.csv", {"label": "work"}),
     "CPS": ("CPS1988.derived.csv", {"label": "wage", "group": "region"}),
@@ -44,7 +45,9 @@ def tables(rows, folder, model):
             for name in TABLES:
                 for method in ("supervised", "em", *PUBLISHED):
                     load = partial(splits, folder, name, size, seed)
-                    rows.measure(load, table=name, size=size, model=model, method=method, seed=seed)
+                    rows.measure(
+                        load, SETTINGS.get(model), table=name, size=size, model=model, method=method, seed=seed
+                    )
 
 
 def census(model):
@@ -61,7 +64,10 @@ def census(model):
         "grouped", table=table, label="weeks", categorical=list(table)[1:-1], size=16, held_out=0.02
     )
     began = time.process_time()
-    fitted = mirsolve.fit(made["train"], model=model, injective=True, threads=1, on_progress=print)
+    strength = 1 if model == "mlp" else None  # Skipping the search saves most of the time, and no memory.
+    fitted = mirsolve.fit(
+        made["train"], model=model, injective=True, threads=1, regularisation=strength, on_progress=print
+    )
     seconds, test = time.process_time() - began, made["test"]
     error = np.mean((fitted.predict(test.features) - test.labels) ** 2)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

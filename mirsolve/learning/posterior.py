@@ -76,7 +76,7 @@ class Scores(NamedTuple):
         return self.noise_share > 0.1 or self.slope < 1 - max(self.slope_error, 0.1)
 
     def refuted_by(self, rival: "Scores") -> bool:
-        """Whether the rival's bag means fit better than chance explains. A right likelihood is much the more precise."""
+        """Whether the rival's bag means fit better than chance explains. A right likelihood is far more precise."""
         return self.bag_count * (rival.means - self.means) > REFUTATION * (1 - rival.means)
 
 

@@ -31,7 +31,7 @@ PIR_RESTARTS = 10
 PIR_PAUSES = (0, 1, 2, 4, 8, 16)
 CHECKPOINTS = 8
 # Gradient steps in a run; for pir and bpmir, in a round.
-STEPS = {"em": 1600, "wtd-assign": 1600, "pir": 60, "bpmir": 500, "insmir": 1200, "aggmir": 1200}
+STEPS = {"em": 2000, "wtd-assign": 1600, "pir": 60, "bpmir": 500, "insmir": 1200, "aggmir": 1200}
 NETWORK_RATE, POLYNOMIAL_RATE = 3e-3, 0.05
 # With much noise, wtd-Assign does best if its weights stay near 1/k, so that it nearly matches bag means.
 ASSIGNMENT_RATES = {False: 0.7, True: 0.01}

@@ -49,7 +49,8 @@ def prune(bags: Bags, learner: Learner, random: np.random.Generator) -> Iterator
         if sizes.max() == 1:
             return
         predictions = learner.predict(features)
-        ranked = predictions[np.lexsort((predictions, owners))]
+        # One key orders by bag and then by prediction, many times faster than a lexical sort.
+        ranked = predictions[np.argsort(owners + (predictions - predictions.min()) / (2 * np.ptp(predictions) or 1))]
         medians = (ranked[offsets[:-1] + (sizes - 1) // 2] + ranked[offsets[:-1] + sizes // 2]) / 2
         # The two instances of a pair are equally far from their median, so chance decides.
         distances = np.where(sizes[owners] == 2, random.random(len(rows)), np.abs(predictions - medians[owners]))

@@ -4,13 +4,14 @@ import numpy as np
 
 from mirsolve.arrays import Floats, Ints
 from mirsolve.clock import Clock
-from mirsolve.descent import LARGEST_WEIGHT, refit
+from mirsolve.descent import LARGEST_WEIGHT, refit, timely_refit
 from mirsolve.kernels.bags import Bags
 from mirsolve.published.learners import Adam, Descend, bag_means
 
-# A fit of at most this many rows x width^2 is too quick to watch the clock.
+# A fit of fewer operations than this is too quick to watch the clock.
 QUICK_WORK = 2e7
-GROWTH = 4
+THINNING = 8
+SETTLED = 1e-6
 
 
 class LinearLearner:
@@ -27,17 +28,19 @@ class LinearLearner:
         return features @ self.weights
 
     def fit(self, features: Floats, labels: Floats) -> None:
-        """A fit cannot be interrupted, so a large one grows through samples, and ends with the last that has time."""
-        stride = 1
-        while len(labels) // stride > max(QUICK_WORK / (len(self.weights) ** 2 + 1), len(self.weights)):
-            stride *= GROWTH
-        while stride:
-            began = self._clock.elapsed
-            rows = np.arange(0, len(labels), stride)
-            self.move_to(refit(self._bags._replace(features=features, labels=labels[rows]), rows, self.weights))
-            stride //= GROWTH
-            if stride and 1.5 * GROWTH * (self._clock.elapsed - began) > self._clock.remaining + 0.3:
-                self._clock.cancel()
+        """One exact fit if that is quick. A large fit goes in steps, until they gain nothing or the clock stops."""
+        bags, rows = self._bags._replace(features=features, labels=labels), np.arange(len(labels))
+        if (len(rows) + bags.width**2) * bags.width**2 < QUICK_WORK:
+            self.move_to(refit(bags, rows, self.weights))
+            return
+        # A sample's fit is a close start, and is all that there may be time for.
+        if len(rows) > THINNING**2 * bags.width and bags.power == 1:
+            self.fit(features[::THINNING].copy(), labels[::THINNING].copy())
+        loss = np.inf
+        while not self._clock.stopped:
+            self.move_to(timely_refit(bags, rows, self.weights))
+            previous, loss = loss, np.sum(np.abs(labels - features @ self.weights) ** bags.power)
+            if not loss < previous * (1 - SETTLED):
                 return
 
     def fit_mean_predictions(self, features: Floats, labels: Floats, offsets: Ints) -> None:

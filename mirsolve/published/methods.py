@@ -57,7 +57,7 @@ def wtd_assign(
 
 
 def pir(run: Run, restarts: int | None = None) -> StopReason:
-    """Alternate from the InsMIR fit, then from random hyperplanes."""
+    """Alternate from the AggMIR fit, then from random hyperplanes."""
     require_counts(restarts=restarts)
     bags, random = run.bags, np.random.default_rng(run.options.seed)
     learner = LinearLearner(bags, run.clock)
@@ -66,7 +66,7 @@ def pir(run: Run, restarts: int | None = None) -> StopReason:
         if start:
             learner.move_to(_random_weights(bags, random))
         else:
-            fit_instances(bags, learner)
+            fit_means(bags, learner)
         record, reached = run.best.loss if run.best else math.inf, math.inf
         for loss, primaries in alternate(bags, learner):
             run.offer(Solution(loss, learner.weights, primaries))
