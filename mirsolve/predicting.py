@@ -34,22 +34,15 @@ def load_predictor(path: str | Path) -> Predictor:
 
 
 def predict_table(
-    predictor: Predictor,
-    path: str | Path,
-    *,
-    bag: str | None = None,
-    aggregate: str | None = None,
-    decimal: str | None = None,
-    header: bool | None = None,
-    sheet: str | None = None,
+    predictor: Predictor, path: str | Path, bag: str | None, aggregate: str | None, **reading: Any
 ) -> pd.DataFrame:
     """The columns that are not features, as text, and `prediction`.
 
-    With `aggregate`, or a target point, there is a row for each bag instead.
+    With `aggregate`, or a target point, there is a row for each bag instead. `reading` is as for `read_table`.
     """
-    content = read_content(path, Hints(header=header, sheet=sheet))
+    content = read_content(path, Hints(header=reading.get("header"), sheet=reading.get("sheet")))
     table = as_table(content, str(path)) if isinstance(content, Problem) else content
-    table = replace(table, decimal=decimal or table.decimal)
+    table = replace(table, decimal=reading.get("decimal", table.decimal))
     names = _feature_names(predictor)
     words = {table.find(name) for name in predictor.levels}
     cells = {

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
 
 import msgspec
 import numpy as np
@@ -15,7 +15,7 @@ from mirsolve.arrays import Floats
 from mirsolve.errors import InputError
 from mirsolve.learning.forms import blocks, evaluate, standardised
 from mirsolve.learning.settings import ACTIVATIONS, MODELS
-from mirsolve.saving import whole_file
+from mirsolve.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -117,13 +117,9 @@ class Model:
             | {entry.name: getattr(self, entry.name) for entry in fields(self)}
         )
 
-    def to_json(self) -> str:
-        lines = (f'  "{name}": {json.dumps(value)}' for name, value in self.to_dict().items())
-        return "{\n" + ",\n".join(lines) + "\n}"
-
-    def save(self, path: str | Path) -> None:
-        with whole_file(path) as scratch:
-            scratch.write_text(self.to_json() + "\n", encoding="utf-8")
+    # A result's writers need only `to_dict`.
+    to_json: ClassVar[Callable[..., str]] = Result.to_json
+    save: ClassVar[Callable[..., None]] = Result.save
 
     @classmethod
     def load(cls, path: str | Path) -> Model:

@@ -1,5 +1,6 @@
 import io
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -128,3 +129,18 @@ def test_impossible_injectivity_exits_with_1():
     outcome = run("fit crowded.csv --injective")
     assert outcome.exit_code == 1
     assert "No injective assignment" in outcome.stderr
+
+
+@pytest.mark.parametrize(
+    ("library", "module", "options", "extra"),
+    [
+        ("autograd", "mirsolve.learning.network", "--model mlp", "[mlp]"),
+        ("matplotlib.figure", "mirsolve.plotting", "--plot fit.png", "[plot]"),
+    ],
+)
+def test_a_missing_extra_is_named(monkeypatch, library, module, options, extra):
+    monkeypatch.setitem(sys.modules, library, None)
+    monkeypatch.delitem(sys.modules, module, raising=False)
+    outcome = run(f"fit bags.csv --bag case {options}")
+    assert outcome.exit_code == 2
+    assert extra in outcome.stderr

@@ -1,5 +1,6 @@
 import itertools
 import json
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -170,3 +171,10 @@ def test_the_corollary_inverts_the_theorem():
     error, size, span = 0.3, 2, 1.5
     bag_loss = error ** (2 * size + 1) / (16 * span ** (8 * size + 1))
     assert instance_error_bound(bag_loss, size, span) == pytest.approx(error)
+
+
+def test_an_interrupt_keeps_the_best_trial():
+    problem = planted()
+    model = mirsolve.fit(problem, on_progress=lambda _: signal.raise_signal(signal.SIGINT))
+    assert model.stop_reason == "interrupt"
+    assert list(model.coefficients.values()) == pytest.approx(problem.truth.coefficients, abs=0.1)
