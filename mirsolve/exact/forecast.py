@@ -44,7 +44,7 @@ def _box_seconds(bags: Bags, incumbent: Solution) -> float:
     count, size = len(bags.labels), len(bags.features) / len(bags.labels)
     growth = math.log(4.3) + 0.3 * math.log(size / 3)
     seconds = 0.3 / 4.3**7 * _capped(growth * bags.width) * (count / 200) ** 0.6 * (1 if bags.power == 2 else 3)
-    seconds *= 0.7 + 30 * min(_noise(bags, incumbent), 0.4) ** 2
+    seconds *= (0.7 + 30 * min(_noise(bags, incumbent), 0.7) ** 2) * max(size / 3, 1.0) ** 1.5
     return seconds / 30 if on_limits(bags, incumbent) else seconds
 
 
