@@ -10,6 +10,7 @@ from mirsolve.arrays import Floats, Ints
 from mirsolve.assignment import match
 from mirsolve.clock import Clock
 from mirsolve.kernels.bags import Bags, price_rows
+from mirsolve.kernels.deviations import fit_deviations
 from mirsolve.kernels.squares import fit_squares
 from mirsolve.large_fits import approach_fit, fit_many_deviations, fit_normal_equations, undecided_rows
 
@@ -48,6 +49,13 @@ def refit(bags: Bags, primaries: Ints, start: Floats | None = None) -> Floats:
     elif len(primaries) * bags.width**2 < SMALL_FIT or not fit_normal_equations(bags, primaries, weights):
         fit_squares(bags, primaries, weights)
     return weights
+
+
+def certified_refit(bags: Bags, primaries: Ints) -> tuple[float, Floats]:
+    """A lower bound on the loss of these primaries, and their best weights. It is their loss unless the fit stalls."""
+    weights = np.zeros(bags.width)
+    bound = (fit_squares if bags.power == 2 else fit_deviations)(bags, primaries, weights)
+    return bound if np.isfinite(bound) else 0.0, weights
 
 
 def timely_refit(bags: Bags, primaries: Ints, start: Floats) -> Floats:

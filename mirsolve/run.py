@@ -9,7 +9,7 @@ import numpy as np
 
 from mirsolve.arrays import Floats, Ints
 from mirsolve.clock import Clock
-from mirsolve.descent import Solution, descend, evaluate, refit
+from mirsolve.descent import Solution, certified_refit, descend, evaluate, refit
 from mirsolve.presolve import Design
 
 # Searches aim this far inside the allowed gap, which leaves room for rounding on the way back to the user's units.
@@ -41,6 +41,15 @@ class BoxBound(NamedTuple):
 
     radii: Floats
     bound: float
+
+
+def record_progress(trace: list[Progress], progress: Progress, on_progress: Callable[[Progress], None] | None) -> None:
+    """Changes that come close together share an entry, which keeps the trace short."""
+    if len(trace) > 1 and progress.seconds < 1.05 * trace[-2].seconds:
+        trace.pop()
+    trace.append(progress)
+    if on_progress is not None:
+        on_progress(progress)
 
 
 class Run:
@@ -106,6 +115,13 @@ class Run:
         self.design, self.bags = design, design.bags
         self.best = evaluate(self.bags, weights.clip(-self.bags.limits, self.bags.limits))
 
+    def bound_and_polish(self, primaries: Ints) -> float:
+        """A lower bound on the loss of these primaries. If it is below the cutoff, their fit is polished."""
+        bound, weights = certified_refit(self.bags, primaries)
+        if bound < self.cutoff:
+            self.polish(weights)
+        return bound
+
     def raise_bound(self, bound: float) -> None:
         """Record a proof that no solution of the whole problem has a smaller loss."""
         with self._lock:
@@ -118,9 +134,4 @@ class Run:
             return
         unit = self.design.loss_unit
         progress = Progress(self.clock.elapsed, self.best.loss * unit, min(self.bound, self.best.loss) * unit)
-        # Changes that come close together share an entry, which keeps the trace short.
-        if len(self.trace) > 1 and progress.seconds < 1.05 * self.trace[-2].seconds:
-            self.trace.pop()
-        self.trace.append(progress)
-        if self._on_progress is not None:
-            self._on_progress(progress)
+        record_progress(self.trace, progress, self._on_progress)

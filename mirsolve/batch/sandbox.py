@@ -5,9 +5,6 @@ It is started by `subprocess`, since Dask's workers are daemons and cannot have 
 """
 
 import os
-import pickle
-import subprocess
-import sys
 import tempfile
 import threading
 from collections.abc import Callable, Sequence
@@ -15,12 +12,12 @@ from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecut
 from contextlib import closing, suppress
 from queue import Empty, Queue
 from time import monotonic
-from typing import IO, Any
 
 import psutil
 
 from mirsolve.batch.outcomes import Failure, Outcome, failure
 from mirsolve.batch.tasks import Task
+from mirsolve.children import receive_all, send, start_child, stop_child
 
 # The deadline for reading, warming up, compiling and verifying, which a run's own time limit does not cover.
 UNTIMED_SECONDS = 600.0
@@ -31,43 +28,28 @@ MOST_GROWTH_MB = 1000
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def read_messages(pipe: IO[bytes], queue: Queue[Any]) -> None:
-    """Queue what the process at the other end sends, until it closes the pipe."""
-    with suppress(EOFError, OSError, pickle.UnpicklingError), pipe:
-        while True:
-            queue.put(pickle.load(pipe))
-
-
 class _Child:
     def __init__(self) -> None:
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
-        self.process = psutil.Popen(
-            [sys.executable, "-P", "-m", "mirsolve.batch.worker"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=self.log,
-            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-            # Ctrl-C must not reach the child, where it would pass for a finished run.
-            start_new_session=True,
-        )
-        self.messages: Queue[float | Outcome] = Queue()
+        self.process = start_child("mirsolve.batch.worker", errors=self.log, variables=_ONE_THREAD)
+        self.messages: Queue[float | Outcome] = receive_all(self.process.stdout)
+        self._measured = psutil.Process(self.process.pid)
         self._descendants: list[psutil.Process] = []
         self._listed = monotonic()
-        threading.Thread(target=read_messages, args=(self.process.stdout, self.messages), daemon=True).start()
 
     def megabytes(self, relist_after: float = 0.5) -> float:
         """The resident memory of the child and of any processes that it has started. Listing those is slow."""
         if monotonic() > self._listed + relist_after:
             self._list_descendants()
         total = 0
-        for process in (self.process, *self._descendants):
+        for process in (self._measured, *self._descendants):
             with suppress(psutil.Error):
                 total += process.memory_info().rss
         return total / 1e6
 
     def _list_descendants(self) -> None:
         with suppress(psutil.Error):
-            self._descendants, self._listed = self.process.children(recursive=True), monotonic()
+            self._descendants, self._listed = self._measured.children(recursive=True), monotonic()
 
     def last_words(self) -> str:
         code = self.process.returncode
@@ -77,12 +59,11 @@ class _Child:
 
     def kill(self) -> None:
         self._list_descendants()
-        for process in (self.process, *self._descendants):
+        for process in self._descendants:
             with suppress(psutil.Error):
                 process.kill()
-        self.process.wait()
-        with suppress(OSError), self.log:
-            self.process.stdin.close()
+        stop_child(self.process)
+        self.log.close()
 
 
 class Sandbox:
@@ -100,8 +81,7 @@ class Sandbox:
             self._child, self._least_idle = _Child(), float("inf")
         child = self._child
         with suppress(OSError):  # A child that has just died is found out below.
-            pickle.dump(task, child.process.stdin)
-            child.process.stdin.flush()
+            send(child.process.stdin, task)
         cap = task.limits["memory_limit"] or self._memory_limit
         outcome = self._watch(child, cap)
         idle = child.megabytes()

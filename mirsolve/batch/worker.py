@@ -7,7 +7,6 @@ import faulthandler
 import gc
 import json
 import os
-import pickle
 import platform
 import sys
 import threading
@@ -15,7 +14,6 @@ from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
-from queue import Queue
 from typing import Any
 
 import psutil
@@ -25,8 +23,9 @@ from mirsolve.batch.loading import load_instance
 from mirsolve.batch.measuring import failure_from, measure, solve, warm_up
 from mirsolve.batch.models import MODELS
 from mirsolve.batch.outcomes import Outcome
-from mirsolve.batch.sandbox import UNTIMED_SECONDS, read_messages
+from mirsolve.batch.sandbox import UNTIMED_SECONDS
 from mirsolve.batch.tasks import Task
+from mirsolve.children import Parent
 from mirsolve.clock import Clock
 from mirsolve.problem import Problem
 
@@ -37,18 +36,11 @@ class _Worker(event.Listener):
     """As a listener, it holds the hard deadline back while numba compiles."""
 
     def __init__(self) -> None:
-        # Whatever a solver prints goes to standard error, away from the messages.
-        self._pipe = os.fdopen(os.dup(1), "wb")
-        os.dup2(2, 1)
+        self.parent = Parent()
         self._lock = threading.RLock()
         self._compilers = self._modules = 0
         self._deadline: Clock | None = None
         self._problems: dict[tuple[str, str], Problem] = {}
-
-    def send(self, message: float | Outcome) -> None:
-        with self._lock:
-            pickle.dump(message, self._pipe)
-            self._pipe.flush()
 
     def on_start(self, _: event.Event) -> None:
         self._report(compilers=1)
@@ -59,7 +51,7 @@ class _Worker(event.Listener):
     def _report(self, compilers: int = 0) -> None:
         with self._lock:
             self._compilers += compilers
-            self.send(UNTIMED_SECONDS if self._compilers or self._deadline is None else self._deadline.remaining)
+            self.parent.tell(UNTIMED_SECONDS if self._compilers or self._deadline is None else self._deadline.remaining)
 
     def run(self, task: Task) -> Outcome:
         key = task.model, task.instance.digest
@@ -100,21 +92,14 @@ def main() -> None:
     faulthandler.enable()
     worker = _Worker()
     event.register("numba:compiler_lock", worker)
-    tasks: Queue[Task] = Queue()
-
-    def listen() -> None:
-        read_messages(sys.stdin.buffer, tasks)
-        os._exit(0)  # The batch has ended or was killed, so no one waits for this run.
-
-    threading.Thread(target=listen, daemon=True).start()
     while True:
-        task = tasks.get()
+        task = worker.parent.tasks.get()
         try:
             outcome = worker.run(task)
         except Exception as error:
             outcome = failure_from(error)
         outcome.facts.update(_environment())
-        worker.send(outcome)
+        worker.parent.tell(outcome)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ from copy import deepcopy
 import numpy as np
 
 from mirsolve.arrays import Ints, bag_of_rows, offsets_from_sizes
-from mirsolve.exact.fits import bound_and_polish
 from mirsolve.exact.frontier import Frontier
 from mirsolve.kernels.branching import EXHAUSTED, LEAF, UNEXPANDED, Path, Workspace, descend_tree
 from mirsolve.kernels.lanes import LANES, aligned
@@ -57,7 +56,7 @@ class AssignmentSearch:
             return True
         if event == LEAF:
             # Rounding may keep the solution from reaching the leaf's bound, which then caps the search's.
-            self._frontier.abandon(bound_and_polish(self.run, np.sort(self._rows[path.rows])))
+            self._frontier.abandon(self.run.bound_and_polish(np.sort(self._rows[path.rows])))
         elif not self._frontier and self.run.options.thread_count > 1:
             self._share(path, depth)
         self._held[thread] = path, depth

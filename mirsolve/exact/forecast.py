@@ -51,7 +51,7 @@ def _box_seconds(bags: Bags, incumbent: Solution) -> float:
 def _assignment_seconds(bags: Bags, incumbent: Solution) -> tuple[float, float]:
     sizes = np.diff(bags.offsets)
     open_bags, count = int((sizes > 1).sum()), len(sizes)
-    if open_bags * (bags.width * (bags.width + 1) + 2 * sizes.max()) > MOST_NUMBERS / 4:
+    if not open_bags or open_bags * (bags.width * (bags.width + 1) + 2 * sizes.max()) > MOST_NUMBERS / 4:
         return math.inf, math.inf
     one_path = 2e-10 * open_bags * (len(bags.features) - count + open_bags) * (bags.width + 4) ** 2
     # Near the optimum, the tree grows with the number of rivals that are within the noise of their bag's primary.

@@ -10,20 +10,8 @@ import numpy as np
 
 from mirsolve.arrays import Ints
 from mirsolve.exact.assignment_search import AssignmentSearch
-from mirsolve.exact.fits import bound_and_polish
 from mirsolve.exact.subproblem import Part
 from mirsolve.run import Run
-
-
-def bound_from_singles(run: Run) -> float:
-    """The least loss of the bags of one, which leave nothing to choose."""
-    bags = run.bags
-    singles = np.flatnonzero(np.diff(bags.offsets) == 1)
-    if len(singles) == len(bags.labels):
-        return bound_and_polish(run, singles)
-    if len(singles) <= bags.width:
-        return 0.0
-    return bound_and_polish(Part(run, singles), np.arange(len(singles)))
 
 
 class GroupSearch:

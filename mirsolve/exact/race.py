@@ -12,7 +12,8 @@ from mirsolve.exact.assignment_search import AssignmentSearch
 from mirsolve.exact.coefficient_search import CoefficientSearch
 from mirsolve.exact.exact_fit import ExactFitSearch, looks_combinatorial
 from mirsolve.exact.forecast import enumeration_seconds, forecast
-from mirsolve.exact.groups import GroupSearch, bound_from_singles
+from mirsolve.exact.groups import GroupSearch
+from mirsolve.exact.singles import bound_from_singles
 from mirsolve.heuristics.search import Searcher
 from mirsolve.heuristics.start import find_start
 from mirsolve.run import Run
@@ -54,7 +55,7 @@ class Race:
             return
         self._singles_bound = bound_from_singles(run)
         run.raise_bound(self._singles_bound)
-        if len(run.bags.features) == len(run.bags.labels):
+        if run.done or (self._singles_bound > 0 and len(run.bags.features) == len(run.bags.labels)):
             return
         solo = run.clock.part(SOLO_SECONDS)
         self._work(0, lambda: solo.stopped)

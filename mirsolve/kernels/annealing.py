@@ -35,7 +35,7 @@ def _draw_rows(
         state = _advance(state)
         label, shift, best, least = bags.labels[bag], state >> 40, offsets[bag], np.inf
         for row in range(best, offsets[bag + 1]):
-            distance = abs(label - predict_row(features, np.uint64(row), weights))  # type: ignore[arg-type]
+            distance = abs(label - predict_row(features, np.uint64(row), weights))
             cost = distance * (distance if squared else 1.0) - temperature * gumbels[(shift + row) & (TABLE - 1)]
             costs[np.uint64(row)] = cost
             best = row if cost < least else best
@@ -79,7 +79,7 @@ def _gather(
     loss, count = 0.0, 0
     for bag in range(len(primaries)):
         row, at = np.uint64(primaries[bag]), count * stride
-        residual = bags.labels[bag] - predict_row(features, row, weights)  # type: ignore[arg-type]
+        residual = bags.labels[bag] - predict_row(features, row, weights)
         loss += residual * residual if bags.power == 2 else abs(residual)
         share = 1.0 if bags.power == 2 else 1.0 / (abs(residual) + softness)
         for k in range(width):

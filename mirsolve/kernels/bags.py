@@ -42,7 +42,7 @@ class Bags(NamedTuple):
 
 
 @inner
-def predict_row(features: Floats, row: int, weights: Floats) -> float:
+def predict_row(features: Floats, row: int | np.uint64, weights: Floats) -> float:
     width = features.shape[1]
     whole = width - width % LANES
     prediction = 0.0

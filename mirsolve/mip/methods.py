@@ -3,16 +3,13 @@
 `textbook` gives the plain big-M model: no start, a guessed box, and the back end's own search settings.
 """
 
-import math
 from functools import partial
 
 import numpy as np
 
 from mirsolve.arrays import Ints
-from mirsolve.descent import evaluate
+from mirsolve.descent import certified_refit, evaluate
 from mirsolve.heuristics.start import find_start
-from mirsolve.kernels.deviations import fit_deviations
-from mirsolve.kernels.squares import fit_squares
 from mirsolve.mip.boxes import axis_design, box_of, choose_radii, enclose, weights_of, within
 from mirsolve.mip.formulation import Box, box_program, check_size
 from mirsolve.mip.processes import prepare
@@ -70,10 +67,10 @@ def _search(run: Run, box: Box, backend: str, textbook: bool) -> float:
 
 
 def _fit(run: Run, primaries: Ints, descend: bool) -> Fit:
-    bags, weights = run.bags, np.zeros(run.bags.width)
-    floor = (fit_squares if bags.power == 2 else fit_deviations)(bags, primaries, weights)
+    bags = run.bags
+    floor, weights = certified_refit(bags, primaries)
     if descend:
         run.polish(weights)
     else:
         run.offer(evaluate(bags, weights))
-    return Fit(floor if math.isfinite(floor) else 0.0, np.abs(bags.labels - bags.features[primaries] @ weights))
+    return Fit(floor, np.abs(bags.labels - bags.features[primaries] @ weights))

@@ -5,18 +5,17 @@ That also keeps their printing, signal handlers and crashes away from the user's
 
 import atexit
 import os
-import pickle
 import subprocess
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
-from queue import Empty, Queue
+from queue import Empty
 from threading import Thread
 
 from numba.core import event
 
+from mirsolve.children import receive_all, send, start_child, stop_child
 from mirsolve.clock import Clock
 from mirsolve.errors import InputError, MirsolveError, MissingExtraError
 from mirsolve.mip.program import Report, Task
@@ -29,12 +28,9 @@ HEAD_START = 0.05
 
 class _Worker:
     def __init__(self, backend: str) -> None:
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "mirsolve.mip.worker", backend],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+        self._process = start_child("mirsolve.mip.worker", backend, errors=subprocess.DEVNULL)
+        self._messages = receive_all(
+            self._process.stdout, lambda messages: messages.put(Report(ended=True, failed=True))
         )
         self._ready = False
 
@@ -44,15 +40,14 @@ class _Worker:
 
     def reports(self, task: Task | None, clock: Clock) -> Iterator[Report]:
         """Reports until the task ends or the clock stops. Without a task, this waits for the imports."""
-        # Not a SimpleQueue, whose timed wait can last for ever if a signal comes just as it expires.
-        messages: Queue[Report | MirsolveError] = Queue()
-        exchange = Thread(target=self._exchange, args=(task, messages), daemon=True)
-        exchange.start()
+        if task is not None:
+            # A large task fills the pipe, and must not keep this thread from the clock.
+            Thread(target=self._send, args=(task,), daemon=True).start()
         report = Report()
         try:
             while not (report.ended or clock.stopped):
                 try:
-                    message = messages.get(timeout=POLL_SECONDS)
+                    message = self._messages.get(timeout=POLL_SECONDS)
                 except Empty:
                     continue
                 if isinstance(message, MirsolveError):
@@ -66,23 +61,12 @@ class _Worker:
         self._ready = self._ready or any(not report.failed for report in list(self.reports(None, clock)))
         return self._ready
 
-    def _exchange(self, task: Task | None, messages: Queue[Report | MirsolveError]) -> None:
-        assert self._process.stdin and self._process.stdout
-        try:
-            if task is not None:
-                pickle.dump(task, self._process.stdin)
-                self._process.stdin.flush()
-            while isinstance(message := pickle.load(self._process.stdout), Report) and not message.ended:
-                messages.put(message)
-            messages.put(message)
-        except (EOFError, OSError, ValueError, pickle.UnpicklingError):
-            messages.put(Report(ended=True, failed=True))
+    def _send(self, task: Task) -> None:
+        with suppress(OSError, ValueError):  # A child that has died is reported through its messages.
+            send(self._process.stdin, task)
 
     def kill(self) -> None:
-        self._process.kill()
-        # Leaving the context closes the pipes, and reaps the process.
-        with suppress(OSError), self._process:
-            pass
+        stop_child(self._process)
 
 
 _idle: defaultdict[str, list[_Worker]] = defaultdict(list)

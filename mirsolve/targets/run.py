@@ -9,7 +9,7 @@ from mirsolve.arrays import Floats
 from mirsolve.clock import Clock
 from mirsolve.options import Options
 from mirsolve.problem import Problem
-from mirsolve.run import GAP_SHARE, Progress, StopReason
+from mirsolve.run import GAP_SHARE, Progress, StopReason, record_progress
 from mirsolve.targets.descent import descend
 from mirsolve.targets.links import Link
 from mirsolve.targets.model import Fit, evaluate
@@ -97,7 +97,4 @@ class TargetRun:
     def _record(self) -> None:
         if self.best is not None:
             latest = Progress(self.clock.elapsed, self.best.loss, min(self.bound, self.best.loss))
-            recent = len(self.trace) > 1 and latest.seconds < 1.05 * self.trace[-2].seconds
-            self.trace[len(self.trace) - recent :] = [latest]
-            if self._on_progress is not None:
-                self._on_progress(latest)
+            record_progress(self.trace, latest, self._on_progress)

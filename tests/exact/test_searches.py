@@ -12,11 +12,12 @@ from tiny import tiny_problem
 
 import mirsolve
 from mirsolve.clock import Clock
-from mirsolve.exact import assignment_search, box_search
+from mirsolve.exact import assignment_search, box_search, singles
 from mirsolve.exact.assignment_search import AssignmentSearch
 from mirsolve.exact.box_search import BoxSearch
 from mirsolve.exact.enclosure import prove_enclosure
-from mirsolve.exact.groups import GroupSearch, bound_from_singles
+from mirsolve.exact.groups import GroupSearch
+from mirsolve.exact.singles import bound_from_singles
 from mirsolve.heuristics.start import find_start
 from mirsolve.options import Options
 from mirsolve.presolve import presolve
@@ -164,11 +165,14 @@ def test_several_rare_indicators_among_many_bags_are_proved():
     assert search.bound >= run.incumbent.loss * (1 - 1e-4)
 
 
-def test_bags_of_one_give_a_bound_at_any_width():
+@pytest.mark.parametrize("quick_work", [0, math.inf])
+def test_bags_of_one_give_a_bound_at_any_width(quick_work, monkeypatch):
+    monkeypatch.setattr(singles, "QUICK_WORK", quick_work)
+    monkeypatch.setattr(singles, "CHUNK_WORK", 1)
     problem = planted(900, 3, 60, 0.1, seed=7, min_size=1)
-    singles = problem.sizes == 1
-    rows = np.column_stack([problem.features[problem.offsets[:-1][singles]], np.ones(singles.sum())])
-    squares = np.linalg.lstsq(rows, problem.labels[singles])[1][0]
+    alone = problem.sizes == 1
+    rows = np.column_stack([problem.features[problem.offsets[:-1][alone]], np.ones(alone.sum())])
+    squares = np.linalg.lstsq(rows, problem.labels[alone])[1][0]
     run = new_run(problem)
     assert bound_from_singles(run) * run.design.loss_unit == pytest.approx(squares / problem.n_bags)
 
