@@ -12,7 +12,7 @@ import numpy as np
 
 from mirsolve.arrays import Floats, Ints, rows_of_bags
 from mirsolve.kernels.bags import Bags
-from mirsolve.learning.posterior import LEAST_VARIANCE, Posterior, squared_errors
+from mirsolve.learning.posterior import LEAST_VARIANCE, Posterior, score, squared_errors
 from mirsolve.published.learners import GradientLearner, bag_means, minibatches
 
 # EM has converged when a round moves the predictions by less than this share of the noise.
@@ -55,11 +55,13 @@ class Expectation:
 
 
 def em_by_refits(
-    bags: Bags, learner: WeightedLearner, by_means: bool, start: float = 0.0
+    bags: Bags, learner: WeightedLearner, by_means: bool, start: Floats | float = 0.0
 ) -> Iterator[tuple[Targets, Floats]]:
-    """From the constant prediction `start`, yield each round's targets and new predictions, until they settle."""
+    """From the predictions `start`, yield each round's targets and new predictions, until they settle."""
     expectation, count = Expectation(bags, by_means), len(bags.labels)
     predictions = ahead = np.full(len(bags.features), start)
+    if np.ndim(start):
+        expectation.observe(score(predictions, bags.labels, bags.offsets).variance)
     streak = 0
     while True:
         targets = expectation.targets(ahead, bags.labels, bags.offsets)

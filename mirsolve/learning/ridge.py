@@ -78,6 +78,9 @@ class RidgeLearner:
     def weights(self) -> list[Floats]:
         return [self._terms.weights(self._parameters)]
 
+    def continue_from(self, other: "RidgeLearner") -> None:
+        self._parameters = other._parameters
+
     def restart(self, random: np.random.Generator) -> None:
         self._parameters = random.standard_normal(len(self._parameters))
         self._parameters[-1] = 0.0

@@ -12,7 +12,7 @@ from mirsolve.arrays import offsets_from_sizes
 from mirsolve.clock import Clock
 from mirsolve.kernels.bags import Bags
 from mirsolve.learning.posterior import Scores, score
-from mirsolve.learning.training import Checkpoint, Trainer
+from mirsolve.learning.training import MANY_BAGS, Checkpoint, Trainer
 
 LEAST_BAGS = 5
 # Trials take turns over folds until this many bags have been held out. Gradient training can afford fewer.
@@ -53,9 +53,10 @@ class _Search:
         self._bags, self._trainer, self._clock, self._on_trial = bags, trainer, clock, on_trial
         self._runs: dict[tuple[float, bool], list[tuple[Scores, Checkpoint]]] = {}
         settings, count = trainer.settings, len(bags.labels)
-        self._held = max(round(count * (settings.held_out or (0.1 if count > 5000 else 0.2))), 1)
+        self._held = max(round(count * (settings.held_out or (0.1 if count > MANY_BAGS else 0.2))), 1)
         enough = math.ceil((ENOUGH_BY_GRADIENTS if settings.by_gradients else ENOUGH_HELD_OUT) / self._held)
-        self._fold_count = min(count // self._held, enough, 2 if settings.by_gradients else 10)
+        most = 1 if trainer.continues else 2 if settings.by_gradients else 5
+        self._fold_count = min(count // self._held, enough, most)
 
     def best(self, strength: float) -> Trial:
         chosen = self._climb(strength, by_means=False)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 AnyLearner: TypeAlias = "RidgeLearner | NetworkLearner"
 
+MANY_BAGS = 5000
 MOST_EM_ROUNDS = 300
 PIR_ROUNDS = 40
 PIR_RESTARTS = 10
@@ -59,6 +60,9 @@ class Trainer:
     def __init__(self, bags: Bags, settings: Settings, seed: int) -> None:
         self.settings, self._seed, self._count = settings, seed, len(bags.labels)
         self._terms = None if settings.model == "mlp" else Terms(bags.features, settings.model == "quadratic")
+        # With many bags, EM continues from the last run's model. Trials then share one fold, so that nothing leaks.
+        self.continues = self._count > MANY_BAGS
+        self._latest: dict[bool, RidgeLearner] = {}
         self._batch_size = settings.batch_size or min(max(self._count // 60, 16), 128)
         self._batches = math.ceil(self._count / self._batch_size)
         steps = STEPS[settings.method]
@@ -116,9 +120,15 @@ class Trainer:
         self, bags: Bags, learner: AnyLearner, by_means: bool, random: np.random.Generator, clock: Clock
     ) -> Iterator[Checkpoint]:
         if isinstance(learner, RidgeLearner):
-            for _ in islice(em_by_refits(bags, learner, by_means), MOST_EM_ROUNDS):
+            start: Floats | float = 0.0
+            if by_means in self._latest:
+                learner.continue_from(self._latest[by_means])
+                start = learner.predict(bags.features)
+            for _ in islice(em_by_refits(bags, learner, by_means, start), MOST_EM_ROUNDS):
                 if clock.stopped:
                     break
+            if self.continues:
+                self._latest[by_means] = learner
             yield Checkpoint(learner)
             return
         steps = em_by_steps(bags, learner, by_means, random, epochs=self._epochs, batch_size=self._batch_size)

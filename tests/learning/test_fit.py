@@ -178,3 +178,9 @@ def test_an_interrupt_keeps_the_best_trial():
     model = mirsolve.fit(problem, on_progress=lambda _: signal.raise_signal(signal.SIGINT))
     assert model.stop_reason == "interrupt"
     assert list(model.coefficients.values()) == pytest.approx(problem.truth.coefficients, abs=0.1)
+
+
+def test_many_bags_continue_from_trial_to_trial_to_the_same_model():
+    problem = planted(bags=6000)
+    continued = mirsolve.fit(problem, regularisation=1)
+    assert continued.coefficients == pytest.approx(mirsolve.fit(problem, held_out=0).coefficients, abs=1e-3)
