@@ -46,7 +46,8 @@ _HOMES = {
     "target": "targeting",
     "find_target": "targets.queries",
 }
-__all__ = list(_HOMES)
+# MIRRegressor needs an extra, so `import *` and `help` must not load it.
+__all__ = [name for name in _HOMES if name != "MIRRegressor"]
 
 
 def __getattr__(name: str) -> Any:

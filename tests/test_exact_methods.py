@@ -7,7 +7,7 @@ from oracle import enumerate_optimum
 from tiny import KINDS, tiny_problem
 
 import mirsolve
-from mirsolve.exact import race
+from mirsolve.exact import race, schedule
 from mirsolve.exact.forecast import Forecast
 
 VARIANTS = {
@@ -44,11 +44,11 @@ def test_bnb_matches_enumeration(kind, loss, variant, monkeypatch):
     check(problem, optimum, "auto", options)
     # With no heuristic to hand it the optimum, a search that prunes too much shows.
     monkeypatch.setattr(race, "find_start", lambda run: None)
-    monkeypatch.setattr(race, "HEAD_START", math.inf)
+    monkeypatch.setattr(schedule, "HEAD_START", math.inf)
     for search, forecast in ALONE.items():
         # One value of 1e10 makes a box of the user's own too thin in one direction for the search on coefficients.
         if not (kind == "wild value" and search == "boxes" and variant != "plain"):
-            monkeypatch.setattr(race, "forecast", lambda *_, forecast=forecast: forecast)
+            monkeypatch.setattr(schedule, "forecast", lambda *_, forecast=forecast: forecast)
             check(problem, optimum, "bnb", options)
 
 

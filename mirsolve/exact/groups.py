@@ -25,7 +25,7 @@ class GroupSearch:
         # Bags of one that gave no bound of their own make the first group cheaper.
         order = order[sizes[order] > 1] if singles_bound > 0 else order
         size = 2 * width + 8
-        self._waiting = deque((group, 0.0) for group in np.array_split(order, max(len(order) // size, 1)))
+        self._waiting = deque((group, 0.0) for group in np.array_split(order, max(len(order) // size, 1)) if len(group))
         self._unsolved = len(self._waiting)
         self._largest = len(sizes) // 2 + size
         self._spare: tuple[Ints, float] | None = None

@@ -17,6 +17,7 @@ from mirsolve.exact.assignment_search import AssignmentSearch
 from mirsolve.exact.box_search import BoxSearch
 from mirsolve.exact.enclosure import prove_enclosure
 from mirsolve.exact.groups import GroupSearch
+from mirsolve.exact.methods import auto
 from mirsolve.exact.singles import bound_from_singles
 from mirsolve.heuristics.start import find_start
 from mirsolve.options import Options
@@ -195,3 +196,16 @@ def test_auto_solves_satisfiable_formulas_and_bounds_the_others(shared):
         result = mirsolve.solve(mirsolve.read(path), loss="l1")
         assert result.status == "optimal", path
         assert (result.lower_bound > 0) == path.name.startswith("uuf"), path
+
+
+def test_auto_finds_a_bound_where_a_proof_is_out_of_reach():
+    problem, reports = planted(3000, 2, 13, 0.3, seed=9), []
+
+    def stop_at_a_bound(progress):
+        reports.append(progress)
+        if progress.lower_bound > 0:
+            run.clock.cancel()
+
+    run = Run(presolve(problem, Options()), Clock(60), stop_at_a_bound)
+    auto(run)
+    assert 0 < reports[-1].lower_bound < reports[-1].objective < 0.3**2
