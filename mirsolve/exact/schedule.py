@@ -16,7 +16,7 @@ OVERRUN = 3.0
 OPTIMISM = 30.0
 # What a search gets in case the forecasts are wrong.
 SMALL_SHARE = 0.03
-TRIAL_SHARE, TRIAL_LENGTH = 0.1, 5.0
+TRIAL_SHARE, TRIAL_LENGTH, LONGEST_TRIAL = 0.1, 5.0, 0.5
 
 
 class Turn(Enum):
@@ -62,7 +62,7 @@ class Schedule:
         if Turn.ASSIGNMENTS in expected:
             at_best = self._forecast.assignments_at_best
             trial = min(TRIAL_SHARE * min(expected[favourite], left), TRIAL_LENGTH * at_best + HEAD_START)
-            if at_best + spent[Turn.ASSIGNMENTS] < trial:
+            if at_best + spent[Turn.ASSIGNMENTS] < min(trial, LONGEST_TRIAL):
                 return Turn.ASSIGNMENTS
 
         total = sum(spent.values()) - (HEAD_START if plausible else 0.0)
