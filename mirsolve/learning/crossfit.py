@@ -68,7 +68,7 @@ def best_round(bags: Bags, learner: CrossFitted, most_rounds: int) -> tuple[Roun
     chosen = _best_round(bags, learner, most_rounds, by_means=False)
     if chosen.scores.doubtful:
         rival = _best_round(bags, learner, most_rounds, by_means=True)
-        if chosen.scores.refuted_by(rival.scores):
+        if chosen.scores.refuted_by(rival.scores, chosen.scores):
             return rival, True
     return chosen, False
 

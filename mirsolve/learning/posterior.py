@@ -75,9 +75,13 @@ class Scores(NamedTuple):
         """Whether predictions may be imitating noise that is not Gaussian: there is much, or they vary too widely."""
         return self.noise_share > 0.1 or self.slope < 1 - max(self.slope_error, 0.1)
 
-    def refuted_by(self, rival: "Scores") -> bool:
-        """Whether the rival's bag means fit better than chance explains. A right likelihood is far more precise."""
-        return self.bag_count * (rival.means - self.means) > REFUTATION * (1 - rival.means)
+    def refuted_by(self, rival: "Scores", on_all_bags: "Scores") -> bool:
+        """Whether the rival's bag means fit better than chance explains. A right likelihood is far more precise.
+
+        Any gain will do if this model's predictions plainly vary too widely, which all the bags can show.
+        """
+        overspread = on_all_bags.slope < 1 - max(3 * on_all_bags.slope_error, 0.1)
+        return self.bag_count * (rival.means - self.means) > (0 if overspread else REFUTATION * (1 - rival.means))
 
 
 def score(predictions: Floats, labels: Floats, offsets: Ints) -> Scores:

@@ -63,8 +63,9 @@ class _Search:
         assert chosen.scores is not None
         if chosen.scores.doubtful and not self._clock.stopped:
             rival = self._climb(strength, by_means=True)
-            assert rival.scores is not None
-            if chosen.scores.refuted_by(rival.scores):
+            assert rival.scores is not None and chosen.reached is not None
+            predictions = chosen.reached.learner.predict(self._bags.features)
+            if chosen.scores.refuted_by(rival.scores, score(predictions, self._bags.labels, self._bags.offsets)):
                 return rival
         return chosen
 
