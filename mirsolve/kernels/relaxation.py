@@ -16,6 +16,7 @@ from mirsolve.kernels.packs import BLOCK_END, POOL_END, PRICED, Packs, find_near
 SCORES, LINEAR, STEP, SLOPES, MINORANT, MODEL_SLOPES = range(6)
 # These constants affect speed alone.
 NEWTON_STEPS, SWEEPS = 3, 2
+WILD_SPAN = 100.0  # A plane that ranges over more than this comes from a wild value, which no split soon tames.
 KINK_SLACK = 0.3  # The share of its slope that a plane which reaches 0 in the box adds to an axis's slack.
 SHARPNESS = 6.0  # An L1 multiplier moves by 1 while its plane rises by its range in the box over this.
 IDLE_CURVATURE = 0.3  # What a plane that is below 0 at the centre adds to Newton's model, of the 2 that others add.
@@ -86,7 +87,7 @@ def lay_planes(packs: Packs, level: int, box: Floats, power: int, relaxation: Re
         span = splat(1e-300)
         for k in range(axes):
             span = multiply_add(abs(load(planes, plane + k * LANES)), splat(half[k]), span)
-        weight = least if power == 2 else one
+        weight = if_less(span, splat(WILD_SPAN), least if power == 2 else one, zero)
         kinked = if_less(height, span, weight * splat(KINK_SLACK), zero)
         contenders = contenders + if_less(one, rivals, rivals, if_less(height, span, one, zero))
         for k in range(axes):

@@ -209,3 +209,14 @@ def test_auto_finds_a_bound_where_a_proof_is_out_of_reach():
     run = Run(presolve(problem, Options()), Clock(60), stop_at_a_bound)
     auto(run)
     assert 0 < reports[-1].lower_bound < reports[-1].objective < 0.3**2
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("wild", [1e9, 3.4e38])
+def test_a_fill_value_in_one_cell_leaves_the_proof_standing(wild, intercept):
+    problem = planted(1500, 3, 3, 0.3, seed=1)
+    spoilt, without = problem.features.copy(), problem.features.copy()
+    spoilt[0, 0], without[0] = wild, without[1]
+    results = [mirsolve.solve(replace(problem, features=each), intercept=intercept) for each in (spoilt, without)]
+    assert [result.status for result in results] == ["optimal", "optimal"]
+    assert results[0].objective == pytest.approx(results[1].objective, rel=2e-4)
