@@ -1,19 +1,13 @@
 """Label against prediction, with the primaries marked among their rivals."""
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from mirsolve.arrays import rows_of_bags
-from mirsolve.errors import MissingExtraError
+from mirsolve.batch.plots import check_plot, save_plot
 from mirsolve.learning.model import Model
 from mirsolve.problem import Problem
 from mirsolve.result import Result
-
-try:
-    from matplotlib.figure import Figure
-except ImportError as error:
-    raise MissingExtraError("matplotlib, which --plot needs,", "plot") from error
-
-from mirsolve.batch.plots import check_plot, save_plot
 
 __all__ = ["check_plot", "primaries_plot", "save_plot"]
 

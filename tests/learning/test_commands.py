@@ -131,16 +131,9 @@ def test_impossible_injectivity_exits_with_1():
     assert "No injective assignment" in outcome.stderr
 
 
-@pytest.mark.parametrize(
-    ("library", "module", "options", "extra"),
-    [
-        ("autograd", "mirsolve.learning.network", "--model mlp", "[mlp]"),
-        ("matplotlib.figure", "mirsolve.plotting", "--plot fit.png", "[plot]"),
-    ],
-)
-def test_a_missing_extra_is_named(monkeypatch, library, module, options, extra):
-    monkeypatch.setitem(sys.modules, library, None)
-    monkeypatch.delitem(sys.modules, module, raising=False)
-    outcome = run(f"fit bags.csv --bag case {options}")
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "autograd", None)
+    monkeypatch.delitem(sys.modules, "mirsolve.learning.network", raising=False)
+    outcome = run("fit bags.csv --bag case --model mlp")
     assert outcome.exit_code == 2
-    assert extra in outcome.stderr
+    assert "[mlp]" in outcome.stderr
