@@ -11,7 +11,7 @@ from importlib.util import find_spec
 import mirsolve
 
 TIME_LIMIT = 20.0
-BNB_RUNS = 5
+BNB_RUNS = 21
 BACKENDS = ["highs", "cpsat"] + ["scip"] * (find_spec("pyscipopt") is not None)
 
 

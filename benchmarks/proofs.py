@@ -6,7 +6,6 @@ FOLDER holds reference problems and their optima.csv, with the columns file, los
 """
 
 import csv
-import resource
 import secrets
 import statistics
 import sys
@@ -42,7 +41,6 @@ def main(folder=None):
     for shape, options in PLANTED:
         problems = [mirsolve.generate("planted", noise=0.1, seed=secrets.randbits(32), **shape) for _ in range(3)]
         report(shape, problems, options)
-    print(f"Peak memory so far: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
     if folder is not None:
         for row in csv.DictReader(Path(folder, "optima.csv").read_text().splitlines()):
             columns = {"bag": 1, "label": 9} if row["file"].endswith(".mat") else {}
