@@ -14,6 +14,7 @@ from mirsolve.kernels.bags import Bags
 # A search is not tried where one thread would need more numbers than this, or beyond this width.
 MOST_NUMBERS = 1e8
 MOST_BOX_WIDTH = 64
+HOPELESS_SECONDS = 1e9
 
 
 class Forecast(NamedTuple):
@@ -45,6 +46,8 @@ def _box_seconds(bags: Bags, incumbent: Solution) -> float:
     growth = math.log(4.3) + 0.3 * math.log(size / 3)
     seconds = 0.3 / 4.3**7 * _capped(growth * bags.width) * (count / 200) ** 0.6 * (1 if bags.power == 2 else 3)
     seconds *= (0.7 + 30 * min(_noise(bags, incumbent), 0.7) ** 2) * max(size / 3, 1.0) ** 1.5
+    if seconds > HOPELESS_SECONDS and bags.features.size > MOST_NUMBERS / 10:
+        return math.inf  # Merely setting it up would keep the clock waiting.
     return seconds / 30 if on_limits(bags, incumbent) else seconds
 
 
