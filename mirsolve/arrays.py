@@ -21,6 +21,11 @@ def bag_of_rows(offsets: Ints) -> Ints:
     return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
 
 
+def positions_in_bags(offsets: Ints) -> Ints:
+    """Each row's position in its bag, from 0."""
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], np.diff(offsets))
+
+
 def cheapest_rows(costs: Floats, offsets: Ints) -> Ints:
     """The first row of least cost in each bag."""
     least = np.repeat(np.minimum.reduceat(costs, offsets[:-1]), np.diff(offsets))

@@ -17,7 +17,7 @@ from mirsolve.batch.sandbox import run_locally
 from mirsolve.batch.scoring import COLUMNS, as_csv, as_frame, score
 from mirsolve.batch.store import Row, Store, locked, write_text
 from mirsolve.batch.tasks import Task
-from mirsolve.errors import InputError
+from mirsolve.errors import InputError, bad_option
 from mirsolve.options import MOST_THREADS
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ def run_batch(
     """`bench`, with the rows as dicts."""
     folder = Path(output)
     if not (isinstance(jobs, Integral) and 1 <= jobs <= MOST_THREADS):
-        raise InputError(f"jobs (--jobs) is {jobs!r}. It must be a whole number from 1 to {MOST_THREADS}.")
+        raise bad_option("jobs", jobs, f"a whole number from 1 to {MOST_THREADS}")
     tasks = plan(
         list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths],
         methods,

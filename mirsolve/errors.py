@@ -9,6 +9,11 @@ class InputError(MirsolveError, ValueError):
     """The data or an option cannot be used."""
 
 
+def bad_option(name: str, value: object, expected: str) -> InputError:
+    """Names the option as both Python and the command line spell it."""
+    return InputError(f"{name} (--{name.replace('_', '-')}) is {value!r}. It must be {expected}.")
+
+
 class MissingExtraError(MirsolveError, ImportError):
     """An optional part is not installed."""
 

@@ -154,7 +154,7 @@ def _feature_scaling(features: Floats) -> tuple[Floats, Floats]:
 
 def _describe(problem: Problem, predictions: Floats, probabilities: Floats, primaries: Ints) -> list[dict[str, Any]]:
     entries, rounded = describe_assignment(problem, predictions, primaries), probabilities.round(9).tolist()
+    names = problem.instance_names().tolist()
     for entry, start, end, primary in zip(entries, problem.offsets, problem.offsets[1:], primaries, strict=False):
-        ids = range(1, end - start + 1) if problem.instance_ids is None else problem.instance_ids[start:end]
-        entry |= {"probability": rounded[primary], "instances": list(ids), "probabilities": rounded[start:end]}
+        entry |= {"probability": rounded[primary], "instances": names[start:end], "probabilities": rounded[start:end]}
     return entries

@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 from numbers import Integral, Real
 
-from mirsolve.errors import InputError
+from mirsolve.errors import InputError, bad_option
 
 POWERS = {"l2": 2, "l1": 1}
 # Residuals this small, as a share of the labels' spread, count as an exact fit.
@@ -54,4 +54,4 @@ class Options:
 
 def _require(name: str, value: float, kind: type, low: float, high: float, expected: str) -> None:
     if not (isinstance(value, kind) and low <= value <= high):
-        raise InputError(f"{name} (--{name.replace('_', '-')}) is {value!r}. It must be {expected}.")
+        raise bad_option(name, value, expected)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mirsolve.arrays import LARGEST_VALUE, Floats, Ints, Texts, bag_of_rows, offsets_from_sizes
+from mirsolve.arrays import LARGEST_VALUE, Floats, Ints, Texts, bag_of_rows, offsets_from_sizes, positions_in_bags
 from mirsolve.errors import InputError
 
 if TYPE_CHECKING:
@@ -128,6 +128,10 @@ class Problem:
     def label_scale(self) -> float:
         """The labels' standard deviation, or their magnitude where all are equal."""
         return float(self.labels.std() if np.ptp(self.labels) > 0 else abs(self.labels[0]))
+
+    def instance_names(self) -> Texts | Ints:
+        """What results call each row: its id, else its position in the bag from 1."""
+        return positions_in_bags(self.offsets) + 1 if self.instance_ids is None else self.instance_ids
 
     def with_same_features(self) -> Problem:
         """The same problem, in which equal feature vectors are one instance. Ids count from 1 in order of rows."""

@@ -126,7 +126,7 @@ def relative_gap(objective: float, lower_bound: float, exact_fit: float) -> floa
 
 def describe_assignment(problem: Problem, predictions: Floats, primaries: Ints) -> list[dict[str, Any]]:
     """Each bag's primary, and the runner-up: the other instance whose prediction is nearest to the label."""
-    starts, ids = problem.offsets[:-1], problem.instance_ids
+    names, ids = problem.instance_names(), problem.instance_ids
     distances = np.abs(np.repeat(problem.labels, problem.sizes) - predictions)
     rivals = distances.copy()
     rivals[primaries] = np.inf
@@ -137,15 +137,12 @@ def describe_assignment(problem: Problem, predictions: Floats, primaries: Ints) 
     runners_up = cheapest_rows(rivals, problem.offsets)
     alone = np.isinf(rivals[runners_up])
 
-    def names(rows: Ints) -> Any:
-        return rows - starts + 1 if ids is None else ids[rows]
-
     columns = (
         problem.bag_ids,
-        names(primaries),
+        names[primaries],
         predictions[primaries],
         problem.labels - predictions[primaries],
-        np.where(alone, np.array(None), names(runners_up)),
+        np.where(alone, np.array(None), names[runners_up]),
         np.where(alone, np.array(None), rivals[runners_up] - distances[primaries]),
     )
     records = zip(*(column.tolist() for column in columns), strict=True)

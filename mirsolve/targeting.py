@@ -10,7 +10,7 @@ from threadpoolctl import ThreadpoolController
 
 from mirsolve.arrays import LARGEST_VALUE
 from mirsolve.clock import Clock
-from mirsolve.errors import InputError
+from mirsolve.errors import InputError, bad_option
 from mirsolve.options import Options
 from mirsolve.problem import Problem
 from mirsolve.run import Progress
@@ -54,7 +54,7 @@ def target(
     if tolerance is None:
         tolerance = TOLERANCE * np.abs(problem.labels).max()
     if not (isinstance(tolerance, Real) and 0 <= float(tolerance) <= LARGEST_VALUE):
-        raise InputError(f"tolerance (--tolerance) is {tolerance!r}. It must be a finite number, 0 or more.")
+        raise bad_option("tolerance", tolerance, "a finite number, 0 or more")
     run_method, learn_scale = load_method(method), link_scale == "learn"
     stated = Link(link, 1.0 if learn_scale else cast(float, link_scale))
     if link == "monotone" and stated.scale != 1:

@@ -122,8 +122,7 @@ def _numbers(entries: list[dict[str, Any]], name: str) -> Floats:
 
 
 def _primary_rows(problem: Problem, entries: list[dict[str, Any]], predictions: Floats, stated: Floats) -> Ints:
-    positions = np.arange(problem.n_rows) - np.repeat(problem.offsets[:-1], problem.sizes) + 1
-    names = list(map(str, positions.tolist())) if problem.instance_ids is None else problem.instance_ids
+    names = list(map(str, problem.instance_names().tolist()))
     primaries = np.empty(problem.n_bags, np.int64)
     for bag, entry in enumerate(entries):
         name = str(entry.get("instance"))

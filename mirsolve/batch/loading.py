@@ -37,7 +37,7 @@ def load_file(path: str | Path, model: Model, reading: Mapping[str, Any]) -> Pro
 
 
 def _truth(problem: Problem, saved: dict[str, Any]) -> Truth:
-    keys = zip(problem.bag_ids[bag_of_rows(problem.offsets)], instance_names(problem), strict=True)
+    keys = zip(problem.bag_ids[bag_of_rows(problem.offsets)], map(str, problem.instance_names()), strict=True)
     rows = {key: row for row, key in enumerate(keys)}
     chosen = {str(entry["bag"]): str(entry["instance"]) for entry in saved["assignment"]}
     primaries = np.array([rows[bag, chosen[bag]] for bag in problem.bag_ids])
@@ -45,10 +45,3 @@ def _truth(problem: Problem, saved: dict[str, Any]) -> Truth:
         return Truth(primaries)
     coefficients = np.array([saved["coefficients"][name] for name in problem.feature_names], np.float64)
     return Truth(primaries, coefficients, float(saved["intercept"]))
-
-
-def instance_names(problem: Problem) -> Any:
-    """Each row's name in a result, as text: its id, else its position in the bag."""
-    if problem.instance_ids is not None:
-        return problem.instance_ids
-    return (np.arange(problem.n_rows) - np.repeat(problem.offsets[:-1], problem.sizes) + 1).astype(str)

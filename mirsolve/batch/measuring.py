@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from mirsolve.batch.instances import digest_of
-from mirsolve.batch.loading import instance_names
 from mirsolve.batch.models import MODELS
 from mirsolve.batch.outcomes import Failure, Outcome, failure
 from mirsolve.batch.tasks import Task
@@ -82,7 +81,7 @@ def measure(task: Task, problem: Problem, result: Any) -> dict[str, Any]:
 def _accuracy(problem: Problem, assignment: list[dict[str, Any]]) -> float | None:
     if problem.truth is None or not assignment:
         return None
-    planted = dict(zip(problem.bag_ids, instance_names(problem)[problem.truth.primaries], strict=True))
+    planted = dict(zip(problem.bag_ids, map(str, problem.instance_names()[problem.truth.primaries]), strict=True))
     return float(np.mean([planted[entry["bag"]] == str(entry["instance"]) for entry in assignment]))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from mirsolve.batch.instances import Instance, digest_of
 from mirsolve.batch.models import MODELS, Goal, default_methods, find_model
-from mirsolve.errors import InputError
+from mirsolve.errors import InputError, bad_option
 from mirsolve.options import Options
 
 MethodSpec = str | Mapping[str, Any]
@@ -154,10 +154,10 @@ def _limits(options: Mapping[str, Any]) -> dict[str, Any]:
     limits = {name: _plain(name, options.get(name, default), default) for name, default in LIMITS.items()}
     checked = Options(time_limit=limits["time_limit"], gap=limits["gap"], threads=limits["threads"])
     if not (isinstance(limits["grace"], float) and limits["grace"] >= 0):
-        raise InputError(f"grace (--grace) is {limits['grace']!r}. It must be a number of seconds, 0 or more.")
+        raise bad_option("grace", limits["grace"], "a number of seconds, 0 or more")
     memory = limits["memory_limit"]
     if memory is not None and not (isinstance(memory, float) and memory > 0):
-        raise InputError(f"memory_limit (--memory-limit) is {memory!r}. It must be a positive number of megabytes.")
+        raise bad_option("memory_limit", memory, "a positive number of megabytes")
     return limits | {"threads": int(checked.thread_count)}
 
 
@@ -166,5 +166,5 @@ def _seeds(first: Any, seeds: Any) -> list[int]:
     if isinstance(seeds, int) and 0 < seeds <= 100_000:
         seeds = range(first, first + seeds)
     if not isinstance(seeds, list | tuple | range) or not seeds:
-        raise InputError(f"seeds (--seeds) is {seeds!r}. It must be a count from 1 to 100,000, or a list of seeds.")
+        raise bad_option("seeds", seeds, "a count from 1 to 100,000, or a list of seeds")
     return list(dict.fromkeys(int(Options(seed=seed).seed) for seed in seeds))

@@ -5,7 +5,7 @@ from copy import deepcopy
 
 import numpy as np
 
-from mirsolve.arrays import Ints, bag_of_rows, offsets_from_sizes
+from mirsolve.arrays import Ints, bag_of_rows, offsets_from_sizes, positions_in_bags
 from mirsolve.exact.frontier import Frontier
 from mirsolve.kernels.branching import EXHAUSTED, LEAF, UNEXPANDED, Path, Workspace, descend_tree
 from mirsolve.kernels.lanes import LANES, aligned
@@ -25,7 +25,7 @@ class AssignmentSearch:
         bags, sizes, owners = self._bags, np.diff(self._bags.offsets), bag_of_rows(self._bags.offsets)
         self._singles = int((sizes == 1).sum())
         self._slot_starts = offsets_from_sizes(np.maximum.reduceat(sizes, np.arange(0, len(sizes), LANES)))
-        slots = self._slot_starts[owners // LANES] + np.arange(len(owners)) - bags.offsets[owners]
+        slots = self._slot_starts[owners // LANES] + positions_in_bags(bags.offsets)
         self._places = slots * LANES + owners % LANES
         self._slots = aligned(self._slot_starts[-1] * (bags.width + 2) * LANES).reshape(-1, bags.width + 2, LANES)
         negligible = DEPENDENT * np.abs(bags.features).max(axis=1, initial=0.0)

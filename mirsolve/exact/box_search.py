@@ -97,7 +97,7 @@ class _Diver:
         )
         self._relaxation = Relaxation(
             aligned((blocks + MOST_LEVELS) * (axes + 3) * LANES),
-            np.zeros((6, axes)),
+            np.zeros((5, axes)),
             np.zeros((axes, axes)),
             np.zeros((axes, axes)),
             aligned(axes * (axes + 3) // 2 * LANES),

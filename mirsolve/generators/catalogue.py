@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal
 
-from mirsolve.errors import InputError
+from mirsolve.errors import InputError, bad_option
 
 
 @dataclass(frozen=True)
@@ -36,16 +36,13 @@ class Parameter:
             number: Any = value if isinstance(value, Integral if whole else Real) else math.nan
             if isinstance(value, bool) or not self.low <= number <= self.high:
                 span = f"of {self.low} or more" if self.high == math.inf else f"from {self.low} to {self.high}"
-                raise self._refusal(value, f"a {'whole ' * whole}number {span}")
+                raise bad_option(self.name, value, f"a {'whole ' * whole}number {span}")
             return int(value) if whole else float(value)
         if self.kind == "flag" and not isinstance(value, bool):
-            raise self._refusal(value, "true or false")
+            raise bad_option(self.name, value, "true or false")
         if self.kind == "file" and not isinstance(value, str | Path):
-            raise self._refusal(value, "the name of a file")
+            raise bad_option(self.name, value, "the name of a file")
         return value
-
-    def _refusal(self, value: Any, expected: str) -> InputError:
-        return InputError(f"{self.name} ({self.option}) is {value!r}. It must be {expected}.")
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from mirsolve.kernels.lanes import LANES, greater, if_less, lesser, load, multip
 from mirsolve.kernels.packs import BLOCK_END, POOL_END, PRICED, Packs, find_nearest
 
 # Rows of Relaxation.vectors.
-SCORES, LINEAR, STEP, SLOPES, MINORANT, MODEL_SLOPES = range(6)
+SCORES, LINEAR, STEP, SLOPES, MINORANT = range(5)
 # These constants affect speed alone.
 NEWTON_STEPS, SWEEPS = 3, 2
 WILD_SPAN = 100.0  # A plane that ranges over more than this comes from a wild value, which no split soon tames.
@@ -24,7 +24,7 @@ IDLE_CURVATURE = 0.3  # What a plane that is below 0 at the centre adds to Newto
 
 class Relaxation(NamedTuple):
     planes: Floats  # For each block, lane values: a slope for each axis, the height, the least multiplier, its rate.
-    vectors: Floats  # (6, axes)
+    vectors: Floats  # (5, axes)
     quadratic: Floats  # (axes, axes): the settled part in terms of the step.
     curvature: Floats  # (axes, axes): of the model that chooses the next step.
     sums: Floats  # Scratch: a lane value for each pair of axes.

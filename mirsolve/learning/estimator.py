@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mirsolve.arrays import Floats, offsets_from_sizes
+from mirsolve.arrays import Floats, bag_of_rows, offsets_from_sizes
 from mirsolve.assignment import assign
 from mirsolve.errors import InputError, MissingExtraError
 from mirsolve.kernels.bags import Bags
@@ -111,8 +111,7 @@ class MIRRegressor(RegressorMixin, BaseEstimator):
         if isinstance(X, pd.DataFrame) or not (isinstance(X, Problem) or _is_bags(X)):
             return self._predict_rows(X)
         predictions, offsets = self._predict_bags(X)
-        owners = np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
-        return pd.Series(predictions).groupby(owners).agg(self.aggregate).to_numpy()
+        return pd.Series(predictions).groupby(bag_of_rows(offsets)).agg(self.aggregate).to_numpy()
 
     def score(self, X: Any, y: Any = None, sample_weight: None = None) -> float:
         """The likelihood's R^2 on bags: 0 for a constant, 1 for an exact fit, and the usual R^2 for bags of one."""

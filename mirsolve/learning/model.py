@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import msgspec
 import numpy as np
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 KIND = "model"
-Saved = TypeVar("Saved")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -123,9 +123,11 @@ class Model:
 
     @classmethod
     def load(cls, path: str | Path) -> Model:
-        if (kind := saved_kind(path)) != KIND:
+        document = _document(path)
+        if (kind := _kind(path, document)) != KIND:
             raise InputError(f"{path} holds a {kind}, not a model. Give a file written by `mirsolve fit -o`.")
-        return _decoded(path, cls)
+        with _as_input_error(path):
+            return msgspec.convert(document, cls)
 
     def __repr__(self) -> str:
         return (
@@ -143,17 +145,28 @@ class _Head(msgspec.Struct):
 
 def saved_kind(path: str | Path) -> str:
     """What a JSON file of mirsolve's holds: "model" from `fit`, "result" from `solve`, or "target"."""
-    head = _decoded(path, _Head)
+    return _kind(path, _document(path))
+
+
+def _kind(path: str | Path, document: Any) -> str:
+    with _as_input_error(path):
+        head = msgspec.convert(document, _Head)
     if head.kind == KIND and head.format_version > FORMAT_VERSION:
         raise InputError(f"{path} has format version {head.format_version}. Upgrade mirsolve to open it.")
     return head.kind
 
 
-def _decoded(path: str | Path, shape: type[Saved]) -> Saved:
+def _document(path: str | Path) -> Any:
+    with _as_input_error(path):
+        # Like the loader of results, this takes the UTF-16 that PowerShell's redirection writes.
+        return json.loads(Path(path).read_bytes())
+
+
+@contextmanager
+def _as_input_error(path: str | Path) -> Iterator[None]:
     remedy = "Give a file written by the -o option of `mirsolve fit` or `solve`."
     try:
-        # Like the loader of results, this takes the UTF-16 that PowerShell's redirection writes.
-        return msgspec.convert(json.loads(Path(path).read_bytes()), shape)
+        yield
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from error
     except (ValueError, RecursionError, OverflowError, msgspec.ValidationError) as error:

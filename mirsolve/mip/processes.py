@@ -13,10 +13,8 @@ from importlib.util import find_spec
 from queue import Empty
 from threading import Thread
 
-from numba.core import event
-
 from mirsolve.children import receive_all, send, start_child, stop_child
-from mirsolve.clock import Clock
+from mirsolve.clock import Clock, untimed
 from mirsolve.errors import InputError, MirsolveError, MissingExtraError
 from mirsolve.mip.program import Report, Task
 
@@ -104,8 +102,7 @@ def run_task(backend: str, task: Task, clock: Clock) -> Iterator[Report]:
     worker = _take(backend)
     if backend not in _imported:
         _imported.add(backend)
-        # Like loading kernels, the first import is not solving time. The clock stands still during this event.
-        with event.trigger_event("numba:compiler_lock"):
+        with untimed():
             worker.wait_until_ready(clock)
     if worker.wait_until_ready(clock):
         seconds = min(max(clock.remaining - HEAD_START, 0.0), 1e9)

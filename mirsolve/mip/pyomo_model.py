@@ -8,7 +8,7 @@ import numpy as np
 import pyomo.environ as pyo
 from pyomo.core.expr import LinearExpression
 
-from mirsolve.arrays import Floats, Ints, bag_of_rows
+from mirsolve.arrays import Floats, Ints, bag_of_rows, positions_in_bags
 from mirsolve.heuristics.start import find_start
 from mirsolve.mip.boxes import axis_design, box_of, choose_radii, enclose, generous_loss, guessed_radii
 from mirsolve.mip.formulation import Box, big_ms, error_rows, one_bag_rows, one_primary_rows
@@ -84,7 +84,7 @@ def _links(problem: Problem) -> dict[tuple[str, str | int], int]:
         firsts = [links.setdefault(link, row) for row, link in enumerate(zip(bags, problem.instance_ids, strict=True))]
         if np.array_equal(problem.features[firsts], problem.features):
             return links
-    positions = np.arange(problem.n_rows) - problem.offsets[owners] + 1
+    positions = positions_in_bags(problem.offsets) + 1
     return {link: row for row, link in enumerate(zip(bags, positions.tolist(), strict=True))}
 
 

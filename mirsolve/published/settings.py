@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 
-from mirsolve.errors import InputError
+from mirsolve.errors import bad_option
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,11 @@ class Penalties:
 def require_amounts(**values: float | None) -> None:
     for name, value in values.items():
         if value is not None and not (isinstance(value, Real) and 0 <= float(value) < 1e6):
-            raise InputError(f"{_spelt(name)} is {value!r}. It must be a number from 0 to below a million.")
+            raise bad_option(name, value, "a number from 0 to below a million")
 
 
 def require_counts(most: float = math.inf, **values: int | None) -> None:
     for name, value in values.items():
         if value is not None and not (isinstance(value, Integral) and 1 <= int(value) <= most):
             limit = "1 or more" if most == math.inf else f"from 1 to {most:,}"
-            raise InputError(f"{_spelt(name)} is {value!r}. It must be a whole number, {limit}.")
-
-
-def _spelt(name: str) -> str:
-    return f"{name} (--{name.replace('_', '-')})"
+            raise bad_option(name, value, f"a whole number, {limit}")

@@ -1,11 +1,8 @@
 """The default method: a search, then whichever proof suits the problem. Each proof loads only if it is needed."""
 
-from functools import partial
-
 import numpy as np
-from numba.core import event
 
-from mirsolve.clock import Clock
+from mirsolve.clock import Clock, untimed
 from mirsolve.targets.frame import Frame
 from mirsolve.targets.run import TargetRun
 from mirsolve.targets.search import PATIENCE, search
@@ -15,8 +12,6 @@ EASY_DIMENSIONS, MOST_PROVED_DIMENSIONS, MOST_DECIDED_DIMENSIONS = 4, 7, 10
 # With so few nonzero features, as in a formula, learning from conflicts beats linear programming.
 SPARSE_SHARE = 0.4
 BRIEF_PATIENCE = 20
-# Imports are not solving time, and the clock stands still during this event.
-_loading = partial(event.trigger_event, "numba:compiler_lock")
 
 
 def choose(run: TargetRun) -> None:
@@ -28,7 +23,7 @@ def choose(run: TargetRun) -> None:
     if frame.width > EASY_DIMENSIONS and run.witness is None:
         _decide(run, frame, run.clock.part(run.clock.remaining / 2) if provable else run.clock)
     if provable and not (run.proved and run.decided):
-        with _loading():
+        with untimed():
             from mirsolve.targets.boxes import prove
 
         prove(run, frame)
@@ -40,12 +35,12 @@ def _decide(run: TargetRun, frame: Frame, clock: Clock) -> None:
     brief = sparse or frame.width <= MOST_PROVED_DIMENSIONS
     search(run, BRIEF_PATIENCE if brief else PATIENCE, clock.part(clock.remaining / 4))
     if not run.decided and not sparse and frame.width <= MOST_DECIDED_DIMENSIONS:
-        with _loading():
+        with untimed():
             from mirsolve.targets import boxes
 
         boxes.decide(run, frame, clock.part(clock.remaining / 3))
     if not run.decided:
-        with _loading():
+        with untimed():
             from mirsolve.targets import consistency
 
         consistency.decide(run, "cpsat" if sparse else "highs", clock)

@@ -61,14 +61,13 @@ class BoxSearch:
         self._record = math.inf  # With `minimax`, a centre whose largest error is below this is worth a descent.
         self._frontier: Frontier[Floats] = Frontier()
         self._frontier.add(0.0, np.concatenate([(high + low) / 2, (high - low) / 2, [0.0]]))
-        # For each thread, the least bound of what it will never search.
-        self._unsearched = [outside] * run.options.thread_count
+        self._frontier.abandon(outside)
 
     def finish(self) -> None:
         # Threads would only slow down the many searches that end within moments.
         self._work(0, until=self._clock.part(0.02))
         if not self._ended:
-            in_threads(lambda thread: self._work(thread, self._clock), len(self._unsearched), self._clock)
+            in_threads(lambda thread: self._work(thread, self._clock), self._run.options.thread_count, self._clock)
         self._report()
 
     def _margin(self, margin: float) -> tuple[float, float]:
@@ -95,8 +94,8 @@ class BoxSearch:
         return self._frontier.bound == math.inf or (self._run.decided if self._minimax else self._run.cutoff <= 0)
 
     def _report(self) -> None:
-        # The order matters: a box leaves the frontier only after its bound has been recorded as unsearched.
-        run, bound = self._run, min(self._frontier.bound, *self._unsearched, self._cutoff)
+        # The order matters: a box leaves the frontier only after its bound has been recorded as unresolved.
+        run, bound = self._run, min(self._frontier.bound, self._frontier.unresolved, self._cutoff)
         if not self._minimax:
             run.raise_bound(max(math.sqrt(max(bound, 0.0) / run.problem.n_bags) - self._rounding, 0.0) ** 2)
         elif bound > run.tolerance + self._rounding:
@@ -115,7 +114,7 @@ class BoxSearch:
                 stack[0], depth = box, 1
             record = self._record if self._minimax else run.incumbent.loss * (1 - 1e-9) * run.problem.n_bags
             depth, unresolved, beaten = dive(self._spheres, stack, depth, self._cutoff, record, budget, found)
-            self._unsearched[thread] = min(self._unsearched[thread], unresolved)
+            frontier.abandon(unresolved)
             if beaten:
                 fit = evaluate(run.problem, run.link, self._frame.restore(found))
                 run.offer(fit)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mirsolve.arrays import LARGEST_VALUE, Floats
-from mirsolve.errors import InputError
+from mirsolve.errors import InputError, bad_option
 from mirsolve.kernels.links import DISTANCE, EXPONENTIAL, link_terms
 from mirsolve.targets.methods import LINKS, STATED_LINKS
 
@@ -22,7 +22,7 @@ class Link:
         if self.name not in LINKS:
             raise InputError(f"Unknown link {self.name!r}. Choose from: {', '.join(LINKS)}.")
         if not (isinstance(self.scale, int | float | np.number) and 1 / LARGEST_VALUE <= self.scale <= LARGEST_VALUE):
-            raise InputError(f"link_scale (--link-scale) is {self.scale!r}. It must be a positive number, or learn.")
+            raise bad_option("link_scale", self.scale, "a positive number, or learn")
         object.__setattr__(self, "scale", float(self.scale))
 
     @property

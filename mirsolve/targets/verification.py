@@ -32,10 +32,10 @@ def verify_target(problem: Problem, result: TargetResult) -> list[str]:
 def _check_geometry(problem: Problem, result: TargetResult, distances: Floats) -> Iterator[str]:
     least = np.minimum.reduceat(distances, problem.offsets[:-1])
     entries = {str(entry["bag"]): entry for entry in result.assignment}
+    names = list(map(str, problem.instance_names().tolist()))
     for bag, start, end, nearest in zip(problem.bag_ids, problem.offsets, problem.offsets[1:], least, strict=False):
-        names = map(str, range(1, end - start + 1)) if problem.instance_ids is None else problem.instance_ids[start:end]
         instance, stated = str(entries[bag]["instance"]), entries[bag].get("distance")
-        named = min(distance for name, distance in zip(names, distances[start:end], strict=True) if name == instance)
+        named = min(distances[row] for row in range(start, end) if names[row] == instance)
         if named > nearest * (1 + ROUNDING):
             yield f"Instance {instance!r} is not the nearest of bag {bag!r}: it is at {named:.12g}, not {nearest:.12g}."
             return
