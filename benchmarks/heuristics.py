@@ -18,9 +18,9 @@ from pathlib import Path
 import numpy as np
 
 import mirsolve
-from mirsolve.assignment import assign
+from mirsolve.data.options import Options
+from mirsolve.engine.assignment import assign
 from mirsolve.generators.planted import planted
-from mirsolve.options import Options
 
 PLANTED = [(70, 5, 20), (150, 10, 20), (200, 5, 50), (450, 25, 20)]
 PROVABLE = [(20, 3, 3), (30, 5, 3), (100, 3, 3), (60, 3, 5), (1000, 3, 3)]

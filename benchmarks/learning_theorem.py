@@ -12,7 +12,7 @@ import sys
 import numpy as np
 
 import mirsolve
-from mirsolve.batch.plots import new_axes, save_plot
+from mirsolve.benchmarking.report.plots import new_axes, save_plot
 from mirsolve.learning.theory import instance_error_bound
 
 SIZES, BAGS, SEEDS = (2, 5, 10), (8, 16, 32, 64, 128, 256, 512, 1024, 2048), range(9)

@@ -20,12 +20,12 @@ from typing import Any
 import click
 
 import mirsolve
-from mirsolve.batch.instances import LIBRARY_COLUMNS, LIBRARY_INDEX
-from mirsolve.batch.outcomes import FAILURES
-from mirsolve.batch.scoring import CLOSE, ROUNDING, grouped
-from mirsolve.benching import run_batch
+from mirsolve.base.saving import whole_file
+from mirsolve.benchmarking.bench import run_batch
+from mirsolve.benchmarking.instances import LIBRARY_COLUMNS, LIBRARY_INDEX
+from mirsolve.benchmarking.outcomes import FAILURES
+from mirsolve.benchmarking.scoring import CLOSE, ROUNDING, grouped
 from mirsolve.cli import main as command_line
-from mirsolve.saving import whole_file
 
 ROOT = Path(__file__).resolve().parents[1]
 LIBRARY = ROOT / "instances"

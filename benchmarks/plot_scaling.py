@@ -6,7 +6,7 @@ from typing import Any
 import click
 import pandas as pd
 
-from mirsolve.batch.plots import add_legend, new_axes, plain_ticks, save_plot
+from mirsolve.benchmarking.report.plots import add_legend, new_axes, plain_ticks, save_plot
 
 NAMES = {"bnb": "mirsolve bnb", "highs": "HiGHS", "cpsat": "CP-SAT", "scip": "SCIP"}
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 
-from mirsolve.arrays import bag_of_rows, offsets_from_sizes, rows_of_bags
-from mirsolve.assignment import CrowdedBagsError, assign, match
+from mirsolve.base.arrays import bag_of_rows, offsets_from_sizes, rows_of_bags
+from mirsolve.engine.assignment import CrowdedBagsError, assign, match
 
 
 @pytest.mark.parametrize("decimals", [0, 1, 12])

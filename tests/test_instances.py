@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import mirsolve
-from mirsolve.batch.models import MODELS
-from mirsolve.batch.planning import plan
+from mirsolve.benchmarking.models import MODELS
+from mirsolve.benchmarking.planning import plan
 from mirsolve.generators.catalogue import FAMILIES
 
 library = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "benchmarks" / "library.py")))

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from mirsolve.errors import MirsolveError
+from mirsolve.base.errors import MirsolveError
 
 # The module cli/NAME.py holds NAME_command.
 COMMANDS = ("solve", "verify", "compare", "bench", "fit", "predict", "target", "generate", "convert", "export", "info")

@@ -6,10 +6,10 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
-from mirsolve.batch.models import MODELS
+from mirsolve.benchmarking.models import MODELS
 from mirsolve.cli.shared import Decorator, model_options, seed_option, together
 from mirsolve.cli.target import target_command
-from mirsolve.options import Options
+from mirsolve.data.options import Options
 
 
 def run_options(time_limit: float, threads: str) -> Decorator:
@@ -51,7 +51,7 @@ def typed(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def print_conflicts(lines: Sequence[str], to_errors: bool = False) -> None:
-    from mirsolve.batch.markup import printable
+    from mirsolve.benchmarking.report.markup import printable
 
     if lines:
         click.secho("CONFLICT: these claims cannot be right.", fg="red", bold=True, err=to_errors)

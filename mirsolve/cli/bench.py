@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from mirsolve.batch.tasks import LIMITS
+from mirsolve.benchmarking.tasks import LIMITS
 from mirsolve.cli.batches import exit_code, print_conflicts, run_options, typed, with_target_options
 from mirsolve.cli.reading import reading_options
 from mirsolve.cli.shared import quiet_option
@@ -34,8 +34,8 @@ class _Log:
             click.echo(f"Runs to make: {waiting:,}. Already finished: {finished:,}.", err=True)
 
     def row(self, row: dict[str, Any]) -> None:
-        from mirsolve.batch.markup import printable
-        from mirsolve.batch.scoring import problem_label
+        from mirsolve.benchmarking.report.markup import printable
+        from mirsolve.benchmarking.scoring import problem_label
 
         if not self._quiet:
             run = f"{problem_label(row)}, {row['method']}, seed {row['seed']}"
@@ -67,10 +67,10 @@ def bench_command(
     A PATH is a file, a folder, a glob or a TOML suite. The same command resumes a batch that was cut short. With no
     PATH, the reports are rebuilt from the rows in DIR.
     """
-    from mirsolve.batch.outcomes import FAILURES
-    from mirsolve.batch.scoring import conflicts
-    from mirsolve.batch.summaries import summary_tables
-    from mirsolve.benching import run_batch
+    from mirsolve.benchmarking.bench import run_batch
+    from mirsolve.benchmarking.outcomes import FAILURES
+    from mirsolve.benchmarking.report.summaries import summary_tables
+    from mirsolve.benchmarking.scoring import conflicts
     from mirsolve.cli.summary import table
 
     log = _Log(quiet)

@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from mirsolve.batch.tasks import COMPARE_SECONDS
+from mirsolve.base.errors import InputError
+from mirsolve.base.saving import check_output
+from mirsolve.benchmarking.tasks import COMPARE_SECONDS
 from mirsolve.cli.batches import exit_code, print_conflicts, run_options, typed, with_target_options
 from mirsolve.cli.reading import reading_options
 from mirsolve.cli.shared import json_option, quiet_option
-from mirsolve.errors import InputError
-from mirsolve.saving import check_output
 
 FORMAT_VERSION = 1
 SUFFIXES = (".json", ".csv", ".md", ".tex")
@@ -37,12 +37,12 @@ def compare_command(
     **options: Any,
 ) -> None:
     """Run exact methods and heuristics on one problem, and show their gaps and times."""
-    from mirsolve.batch.markup import as_latex, as_markdown, printable
-    from mirsolve.batch.scoring import as_csv, conflicts
-    from mirsolve.batch.store import write_text
-    from mirsolve.batch.summaries import comparison_table
+    from mirsolve.benchmarking.compare import COLUMNS, run_comparison
+    from mirsolve.benchmarking.report.markup import as_latex, as_markdown, printable
+    from mirsolve.benchmarking.report.summaries import comparison_table
+    from mirsolve.benchmarking.scoring import as_csv, conflicts
+    from mirsolve.benchmarking.store import write_text
     from mirsolve.cli.summary import table
-    from mirsolve.comparing import COLUMNS, run_comparison
 
     def announce(method: str) -> None:
         if not quiet:

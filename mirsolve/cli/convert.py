@@ -18,9 +18,9 @@ def convert_command(source: str, target: str, reading: dict[str, Any], quiet: bo
     The suffix of OUT chooses it: .csv or .tsv (each also with .gz), .parquet, .arff, .json or .npz. Only the last two
     keep a planted truth and the levels of one-hot columns.
     """
+    from mirsolve.base.saving import check_output
     from mirsolve.files import read, write
     from mirsolve.files.formats import writer_for
-    from mirsolve.saving import check_output
 
     writer_for(target)
     check_output(target, source)

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
+from mirsolve.base.saving import check_output
 from mirsolve.cli.reading import reading_options
 from mirsolve.cli.shared import model_options, quiet_option
-from mirsolve.saving import check_output
 
 
 @click.command("export")
@@ -19,8 +19,8 @@ def export_command(file: str, output: str, reading: dict[str, Any], quiet: bool,
     """Write the big-M model for another MIP solver. Its objective is the mean loss, in the data's units."""
     from mirsolve.cli.progress import showing_progress
     from mirsolve.files import read
-    from mirsolve.mip.model_files import format_of, write_model
-    from mirsolve.modelling import build_model
+    from mirsolve.linear.mip.export import format_of, write_model
+    from mirsolve.linear.mip.user_model import build_model
 
     format_of(output)
     check_output(output, file)

@@ -12,7 +12,7 @@ from mirsolve.cli.tuning import tuning_options, without_unset
 from mirsolve.learning.settings import ACTIVATIONS, METHODS, MODELS, Settings
 
 if TYPE_CHECKING:
-    from mirsolve.fitting import FitProgress
+    from mirsolve.learning.fit import FitProgress
     from mirsolve.learning.model import Model
 
 
@@ -55,10 +55,10 @@ def fit_command(
 ) -> None:
     """Learn the predictor that generalises best, and each instance's probability of being primary."""
     from mirsolve.cli.sheets import save_csv
+    from mirsolve.engine.run import StopReason
     from mirsolve.files import read
-    from mirsolve.fitting import fit
+    from mirsolve.learning.fit import fit
     from mirsolve.learning.injective import CrowdedProblemError
-    from mirsolve.run import StopReason
 
     check_outputs(file, output, probabilities, plot=plot)
     problem = read(file, **reading)
@@ -75,7 +75,7 @@ def fit_command(
     finally:
         click.echo(model.to_json() if as_json else _summary(model))
     if plot is not None:
-        from mirsolve.plotting import primaries_plot, save_plot
+        from mirsolve.cli.plotting import primaries_plot, save_plot
 
         save_plot(primaries_plot(problem, model), plot)
     sys.exit(130 if model.stop_reason == StopReason.INTERRUPT else 0)

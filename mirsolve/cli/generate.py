@@ -5,8 +5,8 @@ from typing import Any
 
 import click
 
+from mirsolve.base.saving import check_output
 from mirsolve.generators.catalogue import FAMILIES, Family, Parameter
-from mirsolve.saving import check_output
 
 _SETTINGS: dict[str, dict[str, Any]] = {
     "whole": {"type": int},
@@ -36,7 +36,7 @@ def _command(name: str, family: Family) -> click.Command:
         check_output(output, *inputs)
 
         from mirsolve.files.formats import writer_for
-        from mirsolve.generating import generate_splits, save_splits
+        from mirsolve.generators.generate import generate_splits, save_splits
 
         writer_for(output)  # Refuses an unknown suffix before the work is done.
         splits = generate_splits(name, **parameters)

@@ -10,7 +10,7 @@ import click
 from mirsolve.cli.reading import reading_options
 
 if TYPE_CHECKING:
-    from mirsolve.problem import Problem
+    from mirsolve.data.problem import Problem
 
 _FEATURES_SHOWN = 20
 
@@ -30,7 +30,7 @@ def info_command(file: str, reading: dict[str, Any], as_json: bool) -> None:
 def _facts(problem: Problem) -> dict[str, Any]:
     import pandas as pd
 
-    from mirsolve.arrays import bag_of_rows
+    from mirsolve.base.arrays import bag_of_rows
 
     distinct = shared = None
     if problem.instance_ids is not None:

@@ -4,8 +4,8 @@ import os
 
 import click
 
-from mirsolve.errors import InputError
-from mirsolve.saving import check_output
+from mirsolve.base.errors import InputError
+from mirsolve.base.saving import check_output
 
 plot_option = click.option(
     "--plot", metavar="FILE", help="Draw label against prediction, with the primaries marked: .png, .svg or .pdf."
@@ -19,6 +19,6 @@ def check_outputs(source: str, *outputs: str | None, plot: str | None) -> None:
     for path in named:
         check_output(path, source)
     if plot is not None:
-        from mirsolve.plotting import check_plot
+        from mirsolve.cli.plotting import check_plot
 
         check_plot(plot)

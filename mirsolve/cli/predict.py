@@ -4,8 +4,8 @@ from typing import Any
 
 import click
 
+from mirsolve.base.saving import check_output
 from mirsolve.cli.reading import table_options
-from mirsolve.saving import check_output
 
 
 @click.command("predict")
@@ -24,8 +24,8 @@ def predict_command(model_file: str, table: str, reading: dict[str, Any], output
 
     Features are matched by name. The other columns are carried through, and `prediction` is added.
     """
+    from mirsolve.cli.prediction import load_predictor, predict_table
     from mirsolve.cli.sheets import csv_text, save_csv
-    from mirsolve.predicting import load_predictor, predict_table
 
     if output is not None:
         check_output(output, model_file, table)

@@ -7,8 +7,8 @@ from contextlib import ExitStack, contextmanager
 
 from numba.core import event
 
-from mirsolve.clock import Clock
-from mirsolve.run import Progress
+from mirsolve.base.clock import Clock
+from mirsolve.engine.run import Progress
 
 FIRST_LOG_PAUSE, LONGEST_LOG_PAUSE = 2.0, 60.0
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from mirsolve.options import POWERS, Options
+from mirsolve.data.options import POWERS, Options
 
 Decorator = Callable[[Callable[..., Any]], Any]
 

@@ -2,8 +2,8 @@
 
 import pandas as pd
 
-from mirsolve.saving import whole_file
-from mirsolve.spreadsheets import as_text_cell
+from mirsolve.base.saving import whole_file
+from mirsolve.base.spreadsheets import as_text_cell
 
 # A signed number starts like a formula, but is harmless and should stay a number.
 _NUMBER = r"[+-][\d.,]+([eE][+-]?\d+)?"

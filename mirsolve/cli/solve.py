@@ -9,7 +9,7 @@ from mirsolve.cli.outputs import check_outputs, plot_option
 from mirsolve.cli.reading import reading_options
 from mirsolve.cli.shared import json_option, limit_options, model_options, quiet_option, seed_option
 from mirsolve.cli.tuning import tuning_options, without_unset
-from mirsolve.methods import METHODS
+from mirsolve.linear.methods import METHODS
 
 
 @click.command("solve")
@@ -32,9 +32,9 @@ def solve_command(
     """Minimise the loss over all models and primaries, and prove it where time allows."""
     from mirsolve.cli.progress import showing_progress
     from mirsolve.cli.summary import summary
+    from mirsolve.engine.run import StopReason
     from mirsolve.files import read
-    from mirsolve.run import StopReason
-    from mirsolve.solving import solve
+    from mirsolve.linear.solve import solve
 
     check_outputs(file, output, plot=plot)
     problem = read(file, **reading)
@@ -47,7 +47,7 @@ def solve_command(
     finally:
         click.echo(result.to_json() if as_json else summary(result))
     if plot is not None and result.objective is not None:
-        from mirsolve.plotting import primaries_plot, save_plot
+        from mirsolve.cli.plotting import primaries_plot, save_plot
 
         save_plot(primaries_plot(problem, result), plot)
     sys.exit(130 if result.stop_reason == StopReason.INTERRUPT else 1 if result.objective is None else 0)

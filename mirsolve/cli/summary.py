@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from mirsolve.result import Result
+from mirsolve.engine.result import Result
 
 SHOWN_COEFFICIENTS = 40
 SHOWN_BAGS = 12

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from mirsolve.base.saving import check_output
 from mirsolve.cli.reading import reading_options
 from mirsolve.cli.shared import json_option, limit_options, quiet_option, seed_option, together
-from mirsolve.saving import check_output
 from mirsolve.targets.methods import LINKS, METHODS
 
 if TYPE_CHECKING:
@@ -49,9 +49,9 @@ def target_command(
     A CNF formula becomes bags that are consistent exactly when it is satisfiable.
     """
     from mirsolve.cli.progress import showing_progress
+    from mirsolve.engine.run import StopReason
     from mirsolve.files.targets import read_target
-    from mirsolve.run import StopReason
-    from mirsolve.targeting import target
+    from mirsolve.targets.solve import target
 
     if output is not None:
         check_output(output, file)

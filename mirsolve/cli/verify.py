@@ -20,12 +20,12 @@ def verify_command(file: str, result_file: str, reading: dict[str, Any], as_json
 
     FILE is read with the column options saved in RESULT, unless you give any.
     """
+    from mirsolve.engine.result import Result
+    from mirsolve.engine.verification import verify
     from mirsolve.files import read
     from mirsolve.files.targets import read_target
-    from mirsolve.result import Result
     from mirsolve.targets.result import TargetResult, is_target_result
     from mirsolve.targets.verification import verify_target
-    from mirsolve.verification import verify
 
     result = (TargetResult if is_target_result(result_file) else Result).load(result_file)
     reading = reading or dict(result.read_options)

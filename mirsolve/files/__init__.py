@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mirsolve.errors import InputError
+from mirsolve.base.errors import InputError
+from mirsolve.base.saving import whole_file
+from mirsolve.data.problem import Problem
+from mirsolve.data.tables import Table, problem_fields
+from mirsolve.data.tables.cells import clean_frame
+from mirsolve.data.tables.roles import Column, Columns, as_list
+from mirsolve.data.tables.table import tidy_text
 from mirsolve.files.formats import read_content, writer_for
 from mirsolve.files.layout import Hints
 from mirsolve.files.long_form import as_table
-from mirsolve.problem import Problem
-from mirsolve.saving import whole_file
-from mirsolve.tables import Table, problem_fields
-from mirsolve.tables.cells import clean_frame
-from mirsolve.tables.roles import Column, Columns, as_list
-from mirsolve.tables.table import tidy_text
 
 
 def read(
@@ -74,7 +74,7 @@ def read_table(
     """Read a table that need not have bags or labels.
 
     Columns of numbers come as floats, and missing cells as NaN. Words, ids and columns with a faulty cell stay text.
-    The index holds line numbers, so that `mirsolve.tables` can name the line when a faulty column is used.
+    The index holds line numbers, so that `mirsolve.data.tables` can name the line when a faulty column is used.
     Without a header, the columns are named column1, column2 and so on.
     """
     return clean_frame(_table(path, read_content(path, Hints(header=header, sheet=sheet)), decimal))

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from mirsolve.errors import InputError
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
+from mirsolve.data.tables import Table
 from mirsolve.files.grid import collect, make_table
 from mirsolve.files.layout import Record
 from mirsolve.files.long_form import check_names
 from mirsolve.files.source import Source
-from mirsolve.problem import Problem
-from mirsolve.tables import Table
 
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.IGNORECASE)

@@ -5,12 +5,12 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet
 
+from mirsolve.data.problem import Problem
+from mirsolve.data.tables import Table
+from mirsolve.data.tables.size import check_size
+from mirsolve.data.tables.table import counted_rows
 from mirsolve.files.long_form import check_names, long_form
 from mirsolve.files.source import Source, parsing
-from mirsolve.problem import Problem
-from mirsolve.tables import Table
-from mirsolve.tables.size import check_size
-from mirsolve.tables.table import counted_rows
 
 
 def read_parquet(source: Source) -> Table:

@@ -4,10 +4,10 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
+from mirsolve.data.tables import Table
 from mirsolve.files.delimited import read_delimited
 from mirsolve.files.layout import Hints
 from mirsolve.files.source import Source, as_utf8, load
-from mirsolve.tables import Table
 
 
 def read_c45(source: Source, hints: Hints) -> Table:

@@ -13,6 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from mirsolve.base.spreadsheets import as_text_cell, from_text_cell
+from mirsolve.data.problem import Problem
+from mirsolve.data.tables import Table
+from mirsolve.data.tables.numbers import is_number
+from mirsolve.data.tables.size import check_size
 from mirsolve.files.grid import Grid, collect, filled, make_table
 from mirsolve.files.layout import (
     HEAD_ROWS,
@@ -28,11 +33,6 @@ from mirsolve.files.layout import (
 from mirsolve.files.long_form import check_names, long_form
 from mirsolve.files.regular import read_regular
 from mirsolve.files.source import Source, empty_error
-from mirsolve.problem import Problem
-from mirsolve.spreadsheets import as_text_cell, from_text_cell
-from mirsolve.tables import Table
-from mirsolve.tables.numbers import is_number
-from mirsolve.tables.size import check_size
 
 # On a tie the earlier wins: commas and spaces also occur inside cells.
 _SEPARATORS = ("\t", ";", "|", ",", " ")

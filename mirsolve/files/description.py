@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from mirsolve.errors import InputError
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem, Truth
 from mirsolve.files.source import Source
-from mirsolve.problem import Problem, Truth
 
 FORMAT = "mirsolve-problem"
 FORMAT_VERSION = 1

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from mirsolve.errors import InputError
+from mirsolve.base.errors import InputError
+from mirsolve.data.tables.size import check_size
 from mirsolve.files.source import Source, as_utf8, load
-from mirsolve.tables.size import check_size
 
 _HEADER = re.compile(r"p\s+cnf\s+([0-9]{1,30})\s+([0-9]{1,30})", re.IGNORECASE)
 _LITERAL = re.compile(r"[+-]?[0-9]{1,30}")

@@ -10,12 +10,12 @@ from typing import Any
 
 import openpyxl
 
-from mirsolve.errors import InputError
+from mirsolve.base.errors import InputError
+from mirsolve.data.tables import Table
+from mirsolve.data.tables.table import cell_text, listing
 from mirsolve.files.grid import collect, make_table
 from mirsolve.files.layout import HEAD_ROWS, Hints, Record, holds_names, is_remark, locate, trimmed
 from mirsolve.files.source import Source, parsing
-from mirsolve.tables import Table
-from mirsolve.tables.table import cell_text, listing
 
 _MOST_ROWS = 1 << 20
 

@@ -7,11 +7,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from mirsolve.errors import InputError
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
+from mirsolve.data.tables import Table
 from mirsolve.files.layout import Hints
 from mirsolve.files.source import Source, archive_members, as_utf8, load
-from mirsolve.problem import Problem
-from mirsolve.tables import Table
 
 _BINARY_READERS = {
     b"PAR1\x15": "arrow.read_parquet",
@@ -79,7 +79,7 @@ def _read_archive(source: Source, hints: Hints) -> Table | Problem:
 
 
 def _read_formula(source: Source) -> Problem:
-    from mirsolve.generators.sat import sat_problem
+    from mirsolve.data.reductions import sat_problem
 
     formula = _function("dimacs.parse_clauses")(source)
     try:

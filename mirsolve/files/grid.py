@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mirsolve.arrays import Flags, Ints
-from mirsolve.errors import InputError
+from mirsolve.base.arrays import Flags, Ints
+from mirsolve.base.errors import InputError
+from mirsolve.data.tables import Table
+from mirsolve.data.tables.size import check_size
+from mirsolve.data.tables.table import Parsed, as_spelt, cell_text
 from mirsolve.files.layout import Record, trimmed
-from mirsolve.tables import Table
-from mirsolve.tables.size import check_size
-from mirsolve.tables.table import Parsed, as_spelt, cell_text
 
 _BATCH_ROWS = 4096
 

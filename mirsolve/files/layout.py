@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from mirsolve.errors import InputError
+from mirsolve.base.errors import InputError
+from mirsolve.data.tables.numbers import is_number
+from mirsolve.data.tables.table import tidy_text
 from mirsolve.files.source import empty_error
-from mirsolve.tables.numbers import is_number
-from mirsolve.tables.table import tidy_text
 
 # A line number and the cells that start on that line.
 Record = tuple[int, list[str]]

@@ -8,12 +8,12 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from mirsolve.errors import InputError
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import numbered_features
+from mirsolve.data.tables import Table
+from mirsolve.data.tables.size import check_size
+from mirsolve.data.tables.table import matrix_columns
 from mirsolve.files.source import Source
-from mirsolve.problem import numbered_features
-from mirsolve.tables import Table
-from mirsolve.tables.size import check_size
-from mirsolve.tables.table import matrix_columns
 
 Word = tuple[int, str]
 

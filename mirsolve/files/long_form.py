@@ -3,11 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from mirsolve.arrays import Floats, Texts
-from mirsolve.errors import InputError
-from mirsolve.problem import Problem
-from mirsolve.tables import Table
-from mirsolve.tables.table import counted_rows, tidy_text
+from mirsolve.base.arrays import Floats, Texts
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
+from mirsolve.data.tables import Table
+from mirsolve.data.tables.table import counted_rows, tidy_text
 
 
 def long_form(problem: Problem) -> tuple[list[str], list[Texts], list[Floats]]:

@@ -8,12 +8,12 @@ import pandas as pd
 import scipy.io
 import scipy.sparse
 
-from mirsolve.errors import InputError
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import numbered_features
+from mirsolve.data.tables import Table
+from mirsolve.data.tables.size import check_size
+from mirsolve.data.tables.table import counted_rows, listing, matrix_columns
 from mirsolve.files.source import Source, parsing
-from mirsolve.problem import numbered_features
-from mirsolve.tables import Table
-from mirsolve.tables.size import check_size
-from mirsolve.tables.table import counted_rows, listing, matrix_columns
 
 _VARIABLES = ("bag_ids", "labels", "features")
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from mirsolve.data.problem import Problem, as_texts
+from mirsolve.data.tables.size import check_size
 from mirsolve.files.description import check_format, describe, described_problem
 from mirsolve.files.source import Source, parsing
-from mirsolve.problem import Problem, as_texts
-from mirsolve.tables.size import check_size
 
 
 def read_binary(source: Source) -> Problem:

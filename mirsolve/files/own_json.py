@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from mirsolve.arrays import Floats, offsets_from_sizes
-from mirsolve.errors import InputError
+from mirsolve.base.arrays import Floats, offsets_from_sizes
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem, as_texts
 from mirsolve.files.description import check_format, describe, described_problem
 from mirsolve.files.source import Source, parsing
-from mirsolve.problem import Problem, as_texts
 
 
 def read_json(source: Source) -> Problem:

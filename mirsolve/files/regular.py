@@ -12,13 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from mirsolve.arrays import Flags, Floats, offsets_from_sizes
+from mirsolve.base.arrays import Flags, Floats, offsets_from_sizes
+from mirsolve.data.tables.numbers import shown_marks
+from mirsolve.data.tables.table import Parsed
+from mirsolve.data.tables.threads import map_threaded
 from mirsolve.files.grid import Grid
 from mirsolve.files.layout import Record
 from mirsolve.files.source import Source
-from mirsolve.tables.numbers import shown_marks
-from mirsolve.tables.table import Parsed
-from mirsolve.tables.threads import map_threaded
 
 Cells: TypeAlias = Floats | pa.ChunkedArray
 

@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 from charset_normalizer import from_bytes
 
-from mirsolve.errors import InputError, MirsolveError
+from mirsolve.base.errors import InputError, MirsolveError
 
 MOST_BYTES = 10**10
 # Real tables shrink by less, even one-hot ones; past this a small file is declaring a huge size.

@@ -5,10 +5,10 @@ from array import array
 import numpy as np
 import pandas as pd
 
+from mirsolve.data.tables import Table
+from mirsolve.data.tables.size import check_size
+from mirsolve.data.tables.table import matrix_columns
 from mirsolve.files.source import Source
-from mirsolve.tables import Table
-from mirsolve.tables.size import check_size
-from mirsolve.tables.table import matrix_columns
 
 
 def read_sparse(source: Source) -> Table:

@@ -4,11 +4,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from mirsolve.errors import InputError
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
+from mirsolve.data.reductions import from_linear_reduction, is_linear_reduction
 from mirsolve.files import read
 from mirsolve.files.dimacs import read_clauses
-from mirsolve.generators.target_sat import from_linear_reduction, is_linear_reduction
-from mirsolve.problem import Problem
 
 
 def read_target(path: str | Path, **options: Any) -> Problem:

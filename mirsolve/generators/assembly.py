@@ -7,10 +7,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mirsolve.arrays import Floats, Ints, bag_of_rows
-from mirsolve.errors import InputError
-from mirsolve.problem import Problem, Truth, as_texts, numbered_features
-from mirsolve.tables.size import check_size as check_matrix_size
+from mirsolve.base.arrays import Floats, Ints, bag_of_rows
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem, Truth, as_texts, numbered_features
+from mirsolve.data.tables.size import check_size as check_matrix_size
 
 MOST_ROWS = 30_000_000
 HELD_OUT_SPLITS = ("validation", "test")

@@ -7,7 +7,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal
 
-from mirsolve.errors import InputError, bad_option
+from mirsolve.base.errors import InputError, bad_option
 
 
 @dataclass(frozen=True)

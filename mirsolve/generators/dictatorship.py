@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mirsolve.arrays import Floats, Ints
-from mirsolve.errors import InputError
+from mirsolve.base.arrays import Floats, Ints
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
 from mirsolve.generators.assembly import MOST_ROWS, Layout, check_size
-from mirsolve.problem import Problem
 
 
 def dictatorship(*, dimension: int, bags: int | None, rescale: float, seed: int) -> Problem:

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from mirsolve.arrays import Ints, offsets_from_sizes
-from mirsolve.errors import InputError
+from mirsolve.base.arrays import Ints, offsets_from_sizes
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
+from mirsolve.data.tables import Table, encode_features
+from mirsolve.data.tables.cells import missing_cells, read_columns, refuse_missing
+from mirsolve.data.tables.roles import Column, Columns, Roles, assign_roles, find_columns
 from mirsolve.generators.assembly import HELD_OUT_SPLITS, Layout, injective_bags, single_instances
-from mirsolve.problem import Problem
-from mirsolve.tables import Table, encode_features
-from mirsolve.tables.cells import missing_cells, read_columns, refuse_missing
-from mirsolve.tables.roles import Column, Columns, Roles, assign_roles, find_columns
 
 
 def grouped(

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mirsolve.arrays import Floats, Ints
-from mirsolve.errors import InputError
+from mirsolve.base.arrays import Floats, Ints
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
 from mirsolve.generators.dictatorship import dictatorship_bags, mirrored_problem
-from mirsolve.problem import Problem
 
 # Folding factorises a dense matrix with a column for each vertex and label.
 MOST_COORDINATES = 2_000

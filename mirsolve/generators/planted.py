@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mirsolve.arrays import Floats, Ints, bag_of_rows, offsets_from_sizes
-from mirsolve.errors import InputError
+from mirsolve.base.arrays import Floats, Ints, bag_of_rows, offsets_from_sizes
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
 from mirsolve.generators.assembly import Layout, check_size
-from mirsolve.problem import Problem
 
 OUTLIER_SPREAD = 10.0
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mirsolve.arrays import Floats, Ints
-from mirsolve.errors import InputError
+from mirsolve.base.arrays import Floats, Ints
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
 from mirsolve.generators.assembly import HELD_OUT_SPLITS, check_size, injective_bags, single_instances
-from mirsolve.problem import Problem
 
 FEATURES = 32
 # By bag size and overlap: the authors' values, which they tuned for 8,000 bags.

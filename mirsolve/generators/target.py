@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mirsolve.arrays import cheapest_rows, offsets_from_sizes
-from mirsolve.errors import InputError
+from mirsolve.base.arrays import cheapest_rows, offsets_from_sizes
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
 from mirsolve.generators.assembly import Layout, check_size
-from mirsolve.problem import Problem
 from mirsolve.targets.links import Link
 from mirsolve.targets.methods import STATED_LINKS
 from mirsolve.targets.model import squared_distances

@@ -10,10 +10,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mirsolve.arrays import Floats, cheapest_rows, offsets_from_sizes
-from mirsolve.errors import InputError
+from mirsolve.base.arrays import Floats, cheapest_rows, offsets_from_sizes
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem, Truth, as_texts
 from mirsolve.generators.assembly import check_size
-from mirsolve.problem import Problem, Truth, as_texts
 from mirsolve.targets.model import squared_distances
 
 # By a literal's sign: absent (0), positive (1) and negated (-1).

@@ -9,9 +9,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from mirsolve.arrays import Floats, bag_of_rows
-from mirsolve.errors import InputError
-from mirsolve.kernels.bags import Bags
+from mirsolve.base.arrays import Floats, bag_of_rows
+from mirsolve.base.errors import InputError
+from mirsolve.engine.bags import Bags
 from mirsolve.learning.em import Targets, em_by_refits
 from mirsolve.learning.posterior import Scores, score
 

@@ -10,10 +10,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from mirsolve.arrays import Floats, Ints, rows_of_bags
-from mirsolve.kernels.bags import Bags
+from mirsolve.base.arrays import Floats, Ints, rows_of_bags
+from mirsolve.engine.bags import Bags
+from mirsolve.engine.training.learners import GradientLearner, bag_means, minibatches
 from mirsolve.learning.posterior import LEAST_VARIANCE, Posterior, score, squared_errors
-from mirsolve.published.learners import GradientLearner, bag_means, minibatches
 
 # EM has converged when a round moves the predictions by less than this share of the noise.
 SETTLED = 1e-3

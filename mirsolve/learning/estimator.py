@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from mirsolve.arrays import Floats, bag_of_rows, offsets_from_sizes
-from mirsolve.assignment import assign
-from mirsolve.errors import InputError, MissingExtraError
-from mirsolve.kernels.bags import Bags
+from mirsolve.base.arrays import Floats, bag_of_rows, offsets_from_sizes
+from mirsolve.base.errors import InputError, MissingExtraError
+from mirsolve.data.problem import Problem
+from mirsolve.data.tables import Table, feature_matrix
+from mirsolve.engine.assignment import assign
+from mirsolve.engine.bags import Bags
 from mirsolve.learning.injective import shared_instances
 from mirsolve.learning.posterior import Posterior, score, squared_errors
-from mirsolve.problem import Problem
-from mirsolve.tables import Table, feature_matrix
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin, clone

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mirsolve.arrays import Floats
+from mirsolve.base.arrays import Floats
 
 BLOCK_ROWS = 1024
 

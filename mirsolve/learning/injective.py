@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from mirsolve.arrays import Ints
-from mirsolve.assignment import CrowdedBagsError, match
-from mirsolve.errors import InputError
-from mirsolve.problem import Problem
+from mirsolve.base.arrays import Ints
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
+from mirsolve.engine.assignment import CrowdedBagsError, match
 
 
 class CrowdedProblemError(InputError):

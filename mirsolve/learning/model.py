@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import msgspec
 import numpy as np
 
-from mirsolve.arrays import Floats
-from mirsolve.errors import InputError
+from mirsolve.base.arrays import Floats
+from mirsolve.base.errors import InputError
+from mirsolve.engine.result import Result
 from mirsolve.learning.forms import blocks, evaluate, standardised
 from mirsolve.learning.settings import ACTIVATIONS, MODELS
-from mirsolve.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -86,7 +86,7 @@ class Model:
 
     def predict(self, rows: Any) -> Floats:
         """One prediction a row. A DataFrame's columns are matched by name, an array's by position."""
-        from mirsolve.tables import feature_matrix
+        from mirsolve.data.tables import feature_matrix
 
         return self.predict_encoded(feature_matrix(rows, self.feature_names, self.levels))
 

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
-from mirsolve.arrays import Floats, Ints, rows_of_bags
-from mirsolve.clock import Clock
-from mirsolve.errors import MissingExtraError
+from mirsolve.base.arrays import Floats, Ints, rows_of_bags
+from mirsolve.base.clock import Clock
+from mirsolve.base.errors import MissingExtraError
+from mirsolve.engine.training.learners import Adam, Descend, bag_means, minibatches
 from mirsolve.learning.forms import evaluate, network
-from mirsolve.published.learners import Adam, Descend, bag_means, minibatches
 
 try:
     import autograd

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mirsolve.arrays import Floats, Ints
-from mirsolve.options import EXACT_FIT
-from mirsolve.published.learners import bag_means
+from mirsolve.base.arrays import Floats, Ints
+from mirsolve.data.options import EXACT_FIT
+from mirsolve.engine.training.learners import bag_means
 
 # As a share of the labels' variance.
 LEAST_VARIANCE = EXACT_FIT**2

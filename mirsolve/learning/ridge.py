@@ -7,11 +7,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mirsolve.arrays import Floats, Ints
-from mirsolve.clock import Clock
+from mirsolve.base.arrays import Floats, Ints
+from mirsolve.base.clock import Clock
+from mirsolve.engine.training.learners import Adam, Descend, bag_means
 from mirsolve.learning.forms import blocks, polynomial
 from mirsolve.learning.posterior import LEAST_VARIANCE
-from mirsolve.published.learners import Adam, Descend, bag_means
 
 # The prior deviation of the intercept, in label deviations: in effect it is free.
 INTERCEPT_SPREAD = 30.0

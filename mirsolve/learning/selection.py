@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mirsolve.arrays import offsets_from_sizes
-from mirsolve.clock import Clock
-from mirsolve.kernels.bags import Bags
+from mirsolve.base.arrays import offsets_from_sizes
+from mirsolve.base.clock import Clock
+from mirsolve.engine.bags import Bags
 from mirsolve.learning.posterior import Scores, score
 from mirsolve.learning.training import MANY_BAGS, Checkpoint, Trainer
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from mirsolve.errors import InputError
-from mirsolve.published.settings import Penalties, require_amounts, require_counts
+from mirsolve.base.errors import InputError
+from mirsolve.engine.training.settings import Penalties, require_amounts, require_counts
 
 MODELS = ("linear", "quadratic", "mlp")
 METHODS = ("em", "wtd-assign", "pir", "bpmir", "insmir", "aggmir")

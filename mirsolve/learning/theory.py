@@ -1,6 +1,6 @@
 """The generalisation bound of Chauhan et al. (2024), section 3."""
 
-from mirsolve.errors import InputError
+from mirsolve.base.errors import InputError
 
 
 def instance_error_bound(bag_loss: float, bag_size: int, label_range: float = 1.0) -> float:

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
-from mirsolve.arrays import Floats, Ints
-from mirsolve.assignment import assign
-from mirsolve.clock import Clock
-from mirsolve.kernels.bags import Bags
+from mirsolve.base.arrays import Floats, Ints
+from mirsolve.base.clock import Clock
+from mirsolve.engine.assignment import assign
+from mirsolve.engine.bags import Bags
+from mirsolve.engine.training.baselines import alternate, fit_instances, fit_means, prune
+from mirsolve.engine.training.settings import Penalties
+from mirsolve.engine.training.wtd_assign import train_weighted
 from mirsolve.learning.em import em_by_refits, em_by_steps
 from mirsolve.learning.ridge import RidgeLearner, Terms
 from mirsolve.learning.settings import Settings
-from mirsolve.published.baselines import alternate, fit_instances, fit_means, prune
-from mirsolve.published.settings import Penalties
-from mirsolve.published.weighted import train_weighted
 
 if TYPE_CHECKING:
     from mirsolve.learning.network import NetworkLearner

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mirsolve.clock import Clock, untimed
+from mirsolve.base.clock import Clock, untimed
 from mirsolve.targets.frame import Frame
 from mirsolve.targets.run import TargetRun
 from mirsolve.targets.search import PATIENCE, search

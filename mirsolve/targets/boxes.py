@@ -5,11 +5,11 @@ import time
 
 import numpy as np
 
-from mirsolve.arrays import Floats
-from mirsolve.clock import Clock, in_threads
-from mirsolve.exact.frontier import Frontier
-from mirsolve.kernels.spheres import Spheres, dive
-from mirsolve.run import StopReason
+from mirsolve.base.arrays import Floats
+from mirsolve.base.clock import Clock, in_threads
+from mirsolve.engine.frontier import Frontier
+from mirsolve.engine.run import StopReason
+from mirsolve.targets.box_bounds import Spheres, dive
 from mirsolve.targets.frame import Frame
 from mirsolve.targets.model import evaluate
 from mirsolve.targets.run import TargetRun

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from mirsolve.arrays import Floats
-from mirsolve.clock import Clock
-from mirsolve.mip.processes import prepare, run_task
-from mirsolve.mip.program import Report, Task
-from mirsolve.problem import Problem
-from mirsolve.run import StopReason
+from mirsolve.base.arrays import Floats
+from mirsolve.base.clock import Clock
+from mirsolve.data.problem import Problem
+from mirsolve.engine.milp.processes import prepare, run_task
+from mirsolve.engine.milp.program import Report, Task
+from mirsolve.engine.run import StopReason
 from mirsolve.targets.lifted import ROW_SLACK, Lifting
 from mirsolve.targets.model import some_bags
 from mirsolve.targets.run import TargetRun

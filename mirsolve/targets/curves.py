@@ -6,7 +6,7 @@ import numpy as np
 from scipy.interpolate import BSpline
 from scipy.optimize import isotonic_regression, nnls
 
-from mirsolve.arrays import LARGEST_VALUE, Floats
+from mirsolve.base.arrays import LARGEST_VALUE, Floats
 from mirsolve.targets.links import Link
 from mirsolve.targets.search import finite_distances
 

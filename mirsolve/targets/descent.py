@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from mirsolve.arrays import Floats
-from mirsolve.clock import Clock
-from mirsolve.problem import Problem
+from mirsolve.base.arrays import Floats
+from mirsolve.base.clock import Clock
+from mirsolve.data.problem import Problem
 from mirsolve.targets.links import Link
 from mirsolve.targets.model import Fit, evaluate
 

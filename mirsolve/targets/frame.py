@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mirsolve.arrays import Floats
+from mirsolve.base.arrays import Floats
 
 # A direction is dropped if its singular value is below this share of the largest.
 FLAT = 1e-13

@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from mirsolve.arrays import Floats, Ints, cheapest_rows, rows_of_bags
-from mirsolve.clock import Clock
-from mirsolve.errors import InputError
-from mirsolve.problem import Problem
+from mirsolve.base.arrays import Floats, Ints, cheapest_rows, rows_of_bags
+from mirsolve.base.clock import Clock
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
 from mirsolve.targets.curves import Curve, as_link, fit_curve
 from mirsolve.targets.model import evaluate, squared_distances
 from mirsolve.targets.run import TargetRun

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mirsolve.arrays import Floats, bag_of_rows
-from mirsolve.mip.program import Program, Rows, stacked
-from mirsolve.problem import Problem
+from mirsolve.base.arrays import Floats, bag_of_rows
+from mirsolve.data.problem import Problem
+from mirsolve.engine.milp.program import Program, Rows, stacked
 from mirsolve.targets.links import Link
 
 # Shells widen by this share of their radius for rounding, and rows by ten times a back end's feasibility tolerance.

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mirsolve.arrays import LARGEST_VALUE, Floats
-from mirsolve.errors import InputError, bad_option
-from mirsolve.kernels.links import DISTANCE, EXPONENTIAL, link_terms
+from mirsolve.base.arrays import LARGEST_VALUE, Floats
+from mirsolve.base.errors import InputError, bad_option
+from mirsolve.targets.link_kernels import DISTANCE, EXPONENTIAL, link_terms
 from mirsolve.targets.methods import LINKS, STATED_LINKS
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from mirsolve.errors import InputError
+from mirsolve.base.errors import InputError
 
 if TYPE_CHECKING:
     from mirsolve.targets.run import TargetRun

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mirsolve.arrays import Floats, Ints, cheapest_rows, rows_of_bags
-from mirsolve.problem import Problem
+from mirsolve.base.arrays import Floats, Ints, cheapest_rows, rows_of_bags
+from mirsolve.data.problem import Problem
 from mirsolve.targets.links import Link
 
 # Differences are taken in blocks of this many numbers, which stay in the cache.

@@ -13,8 +13,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mirsolve.arrays import LARGEST_VALUE, Floats
-from mirsolve.errors import InputError
+from mirsolve.base.arrays import LARGEST_VALUE, Floats
+from mirsolve.base.errors import InputError
 
 Oracle = Callable[[Floats], float]
 # Instances closer than this share of the bag's reach are one instance.

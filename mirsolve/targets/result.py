@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
-from mirsolve.arrays import Floats
-from mirsolve.errors import InputError
-from mirsolve.problem import Problem
-from mirsolve.result import Result
+from mirsolve.base.arrays import Floats
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
+from mirsolve.engine.result import Result
 from mirsolve.targets.links import Link
 from mirsolve.targets.model import squared_distances
 
@@ -48,7 +48,7 @@ class TargetResult(Result):
 
     def distances(self, problem: Problem) -> Floats:
         """The distance of each row from the point."""
-        from mirsolve.tables import feature_matrix
+        from mirsolve.data.tables import feature_matrix
 
         features, names = problem.features, tuple(self.point)
         if problem.feature_names != names:

@@ -5,11 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from mirsolve.arrays import Floats
-from mirsolve.clock import Clock
-from mirsolve.options import Options
-from mirsolve.problem import Problem
-from mirsolve.run import GAP_SHARE, Progress, StopReason, record_progress
+from mirsolve.base.arrays import Floats
+from mirsolve.base.clock import Clock
+from mirsolve.data.options import Options
+from mirsolve.data.problem import Problem
+from mirsolve.engine.run import GAP_SHARE, Progress, StopReason, record_progress
 from mirsolve.targets.descent import descend
 from mirsolve.targets.links import Link
 from mirsolve.targets.model import Fit, evaluate

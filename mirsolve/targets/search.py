@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from mirsolve.arrays import LARGEST_VALUE, Floats
-from mirsolve.clock import Clock
-from mirsolve.problem import Problem
+from mirsolve.base.arrays import LARGEST_VALUE, Floats
+from mirsolve.base.clock import Clock
+from mirsolve.data.problem import Problem
 from mirsolve.targets.descent import damped_step, descend
 from mirsolve.targets.links import Link
 from mirsolve.targets.model import evaluate, some_bags, squared_distances

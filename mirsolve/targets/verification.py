@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from mirsolve.arrays import LARGEST_VALUE, Floats
-from mirsolve.problem import Problem
+from mirsolve.base.arrays import LARGEST_VALUE, Floats
+from mirsolve.data.problem import Problem
+from mirsolve.engine.verification import ROUNDING, verify
 from mirsolve.targets.result import TargetResult
-from mirsolve.verification import ROUNDING, verify
 
 
 def verify_target(problem: Problem, result: TargetResult) -> list[str]:

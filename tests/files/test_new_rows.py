@@ -4,8 +4,8 @@ import pandas as pd
 import pytest
 
 from mirsolve import InputError, read, write
+from mirsolve.data.tables import feature_matrix
 from mirsolve.files import read_table
-from mirsolve.tables import feature_matrix
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from mirsolve import InputError, Problem, generate, read, write
-from mirsolve.problem import Truth
+from mirsolve.data.problem import Truth
 
 SUFFIXES = [".csv", ".csv.gz", ".tsv", ".parquet", ".arff", ".json", ".npz"]
 NAMES = [

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from mirsolve import InputError
-from mirsolve.saving import check_output, whole_file
+from mirsolve.base.saving import check_output, whole_file
 
 TABLE = "bag,label,x\na,1,2\n"
 

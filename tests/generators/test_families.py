@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mirsolve import InputError, generate
-from mirsolve.arrays import bag_of_rows
+from mirsolve.base.arrays import bag_of_rows
 
 LINEAR = [
     ("planted", {"bags": 900, "noise": 0}),

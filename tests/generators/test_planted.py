@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mirsolve import InputError, generate
-from mirsolve.arrays import bag_of_rows
+from mirsolve.base.arrays import bag_of_rows
 
 
 def residuals(problem):

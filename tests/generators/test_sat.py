@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from mirsolve import InputError, generate
-from mirsolve.generators.sat import sat_problem
+from mirsolve.data.reductions import sat_problem
 
 
 def least_loss(problem):

@@ -107,7 +107,7 @@ def test_fit_writes_json_probabilities_and_a_plot():
 
 
 def test_solve_plots_the_primaries_on_the_diagonal():
-    from mirsolve.plotting import primaries_plot
+    from mirsolve.cli.plotting import primaries_plot
 
     run("solve bags.csv --bag case --method pir --restarts 5 --plot solve.png -o result.json")
     assert Path("solve.png").read_bytes().startswith(b"\x89PNG")

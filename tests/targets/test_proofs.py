@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from mirsolve import Problem, generate, target
-from mirsolve.clock import Clock
+from mirsolve.base.clock import Clock
+from mirsolve.data.options import Options
 from mirsolve.generators.target_sat import decode_assignment, target_sat_problem
-from mirsolve.kernels.spheres import Spheres, dive
-from mirsolve.options import Options
 from mirsolve.targets import boxes, consistency
+from mirsolve.targets.box_bounds import Spheres, dive
 from mirsolve.targets.frame import Frame
 from mirsolve.targets.links import Link
 from mirsolve.targets.methods import STATED_LINKS

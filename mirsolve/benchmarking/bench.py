@@ -1,0 +1,120 @@
+"""`bench`: many problems, methods and seeds, in isolated runs that can be resumed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, suppress
+from functools import partial
+from numbers import Integral
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+from mirsolve.base.errors import InputError, bad_option
+from mirsolve.benchmarking.instances import INDEX
+from mirsolve.benchmarking.outcomes import Outcome
+from mirsolve.benchmarking.planning import Methods, plan
+from mirsolve.benchmarking.sandbox import run_locally
+from mirsolve.benchmarking.scoring import COLUMNS, as_csv, as_frame, score
+from mirsolve.benchmarking.store import Row, Store, locked, write_text
+from mirsolve.benchmarking.tasks import Task
+from mirsolve.data.options import MOST_THREADS
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def bench(
+    paths: str | Path | Iterable[str | Path] = (), methods: Methods = None, *, output: str | Path, **options: Any
+) -> pd.DataFrame:
+    """Run every method on every problem, and return the table of `output`/runs.csv. Check its column `conflict`.
+
+    Runs that `output` already holds are not repeated. Ctrl-C is raised once the finished runs are reported.
+
+    Parameters
+    ----------
+    paths : files, folders, globs and TOML suites. With none, the reports are rebuilt from the saved rows.
+    methods : names such as "bnb" or "highs:textbook=true", or dicts such as {"method": "pir", "polish": True}.
+    jobs : how many runs to make at a time on this machine.
+    scheduler : the address of a Dask scheduler to run on instead.
+    retry_failed : whether to repeat the runs that failed.
+    read : a dict of options for `mirsolve.read`.
+    on_start, on_row : called with the numbers of runs to make and already made, and with each new row.
+    options : model, loss, injective, intercept, coef_bound, time_limit, gap, threads, memory_limit, grace, seed and
+        seeds, as in docs/bench.md. They override a suite's.
+    """
+    return as_frame(run_batch(paths, methods, output=output, **options), COLUMNS)
+
+
+def run_batch(
+    paths: str | Path | Iterable[str | Path],
+    methods: Methods,
+    *,
+    output: str | Path,
+    jobs: int = 1,
+    scheduler: str | None = None,
+    retry_failed: bool = False,
+    read: Mapping[str, Any] | None = None,
+    on_start: Callable[[int, int], None] = lambda waiting, finished: None,
+    on_row: Callable[[Row], None] = lambda row: None,
+    **options: Any,
+) -> list[Row]:
+    """`bench`, with the rows as dicts."""
+    folder = Path(output)
+    if not (isinstance(jobs, Integral) and 1 <= jobs <= MOST_THREADS):
+        raise bad_option("jobs", jobs, f"a whole number from 1 to {MOST_THREADS}")
+    tasks = plan(
+        list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths],
+        methods,
+        options,
+        read or {},
+        folder,
+    )
+    if not tasks and not (folder / INDEX).is_file():
+        raise InputError(f"There is nothing to run, and no batch in {folder}. Name files, folders, globs or a suite.")
+    with ExitStack() as stack:
+        run: Callable[..., None] = partial(run_locally, jobs=jobs)
+        if scheduler is not None:
+            from mirsolve.benchmarking.cluster import connect, run_on_cluster
+
+            run = partial(run_on_cluster, client=stack.enter_context(connect(scheduler)))
+        stack.enter_context(locked(folder))
+        store = Store(folder)
+        waiting = store.register(tasks, retry_failed) if tasks else []
+        on_start(len(waiting), len({task.key for task in tasks}) - len(waiting))
+        table = _RunsFile(store)
+
+        def finish(task: Task, outcome: Outcome) -> None:
+            row = store.save(task, outcome)
+            table.stale = True
+            on_row(row)
+
+        try:
+            run(tasks=waiting, finish=finish, tick=table.refresh)
+        finally:
+            rows = table.write()
+            from mirsolve.benchmarking.report.page import write_reports
+
+            write_reports(folder, rows, store.unfinished())
+    return rows
+
+
+class _RunsFile:
+    """runs.csv. A new row can change the gaps of others, so it is written whole, in at most 5% of the time."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._due = 0.0
+        self.stale = False
+
+    def refresh(self) -> None:
+        if self.stale and monotonic() >= self._due:
+            with suppress(InputError):  # A spreadsheet may hold the file open. The rows are safe without it.
+                self.write()
+
+    def write(self) -> list[Row]:
+        start, self.stale = monotonic(), False
+        rows = score(self._store.rows())
+        write_text(self._store.folder / "runs.csv", as_csv(rows, COLUMNS))
+        self._due = start + 20 * (monotonic() - start)
+        return rows

@@ -1,0 +1,114 @@
+"""Runs on a Dask cluster. Each thread of each worker keeps a sandbox, and files travel with their runs."""
+
+import logging
+import os
+import tempfile
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from queue import Empty, Queue
+from typing import Any
+
+import psutil
+
+from mirsolve.base.errors import InputError, MirsolveError, MissingExtraError
+from mirsolve.benchmarking.outcomes import Failure, Outcome, failure
+from mirsolve.benchmarking.sandbox import MEMORY_SHARE, TICK_SECONDS, Sandbox
+from mirsolve.benchmarking.tasks import Task
+
+try:
+    import distributed
+except ImportError as error:
+    raise MissingExtraError("Dask, which --scheduler needs,", "dask") from error
+
+CONNECT_SECONDS = 10
+_THREAD = threading.local()
+
+
+@contextmanager
+def connect(address: str) -> Iterator[Any]:
+    try:
+        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {address}: {error}. Start one with `dask scheduler`, "
+            "and give the address that it prints."
+        ) from error
+    try:
+        yield client
+    finally:
+        # Closing a client that has lost its scheduler logs a traceback, which says no more than our own error.
+        log = logging.getLogger("distributed.client")
+        disabled, log.disabled = log.disabled, True
+        client.close()
+        log.disabled = disabled
+
+
+def run_on_cluster(
+    client: Any, tasks: Sequence[Task], finish: Callable[[Task, Outcome], None], tick: Callable[[], None]
+) -> None:
+    """The scheduler repeats a run whose worker is lost. It holds two runs a thread, and so few files at a time."""
+    waiting = list(reversed(tasks))
+    running: dict[Any, Task] = {}
+    ended: Queue[Any] = Queue()
+    try:
+        while waiting or running:
+            room = 2 * sum(client.nthreads().values()) - len(running)
+            for task in (waiting.pop() for _ in range(min(room, len(waiting)))):
+                future = _submit(client, task)
+                running[future] = task
+                future.add_done_callback(ended.put)
+            with suppress(Empty):
+                future = ended.get(timeout=TICK_SECONDS)
+                finish(running.pop(future), _outcome(future))
+                future.release()
+            tick()
+    except (OSError, CancelledError, RuntimeError, ImportError) as error:
+        raise MirsolveError(
+            f"The cluster failed: {error!r}. Check that it is up, with this version of mirsolve on the scheduler and "
+            "on every worker. The same command then resumes."
+        ) from error
+
+
+def _submit(client: Any, task: Task) -> Any:
+    contents = {}
+    for role, path in task.instance.files.items():
+        with suppress(OSError):  # The worker will report the file as missing.
+            contents[role] = Path(path).read_bytes()
+    with warnings.catch_warnings():
+        # Scattering, which the warning advises, would lose the data along with a worker.
+        warnings.filterwarnings("ignore", "Sending large graph")
+        return client.submit(_Parcel(task, contents).run, pure=False)
+
+
+def _outcome(future: Any) -> Outcome:
+    try:
+        return future.result()
+    except distributed.KilledWorker:
+        return failure(Failure.CRASHED, "Several Dask workers in a row died during this run.")
+
+
+class _Parcel:
+    """A task with its files. Dask would look for tasks and keys in plain arguments."""
+
+    def __init__(self, task: Task, contents: Mapping[str, bytes]) -> None:
+        self.task, self.contents = task, contents
+
+    def run(self) -> Outcome:
+        if not hasattr(_THREAD, "sandbox"):
+            worker = distributed.get_worker()
+            memory = worker.memory_manager.memory_limit or psutil.virtual_memory().total
+            _THREAD.sandbox = Sandbox(MEMORY_SHARE * memory / 1e6 / worker.state.nthreads, threading.Event())
+        with tempfile.TemporaryDirectory() as folder:
+            instance = self.task.instance
+            files = {role: os.path.join(folder, Path(path).name) for role, path in instance.files.items()}
+            for role, content in self.contents.items():
+                Path(files[role]).write_bytes(content)
+            outcome = _THREAD.sandbox.run(replace(self.task, instance=replace(instance, files=files)))
+        if outcome.facts.get("message"):
+            outcome.facts["message"] = outcome.facts["message"].replace(folder + os.sep, "")
+        return outcome

@@ -1,0 +1,96 @@
+"""`compare`: exact methods and heuristics on one problem."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mirsolve.base.errors import InputError
+from mirsolve.benchmarking.instances import Instance, as_text
+from mirsolve.benchmarking.loading import load_file
+from mirsolve.benchmarking.measuring import failure_from, measure, solve, warm_up
+from mirsolve.benchmarking.models import MODELS
+from mirsolve.benchmarking.outcomes import Failure
+from mirsolve.benchmarking.planning import Methods
+from mirsolve.benchmarking.scoring import SCORES, as_frame, score
+from mirsolve.benchmarking.store import Row
+from mirsolve.benchmarking.tasks import COMPARE_SECONDS, Task, make_tasks, parse_methods
+from mirsolve.data.problem import Problem
+from mirsolve.engine.run import StopReason
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+COLUMNS = ("method", "kind", "seed", *SCORES)
+
+
+def compare(problem: Problem | str | Path, methods: Methods = None, **options: Any) -> pd.DataFrame:
+    """Run the methods one after another in this process, and return a row for each. Check the column `conflict`.
+
+    On Ctrl-C, the rows so far are returned, with the best result of the method that was running.
+
+    Parameters
+    ----------
+    problem : a Problem, or its file.
+    methods : as in `bench`. By default, every installed method but "auto".
+    plot : a .png, .svg or .pdf file in which to draw incumbents and bounds against time.
+    read : a dict of options for `mirsolve.read`.
+    on_start : called with the name of each method as it starts.
+    options : model, loss, injective, intercept, coef_bound, time_limit (10 s a method), gap, threads and seed.
+    """
+    return as_frame(run_comparison(problem, methods, **options)[0], COLUMNS)
+
+
+def run_comparison(
+    problem: Problem | str | Path,
+    methods: Methods,
+    *,
+    plot: str | Path | None = None,
+    read: Mapping[str, Any] | None = None,
+    on_start: Callable[[str], None] = lambda method: None,
+    **options: Any,
+) -> tuple[list[Row], bool]:
+    """`compare`, with the rows as dicts, and whether it was interrupted."""
+    if not isinstance(problem, Problem | str | Path):
+        raise InputError("compare takes a Problem or the name of a file.")
+    if strays := set(options) & {"memory_limit", "grace"}:
+        raise InputError(f"compare has no option {min(strays)}, as it does not isolate its runs. Use bench.")
+    files = [] if isinstance(problem, Problem) else [str(problem)]
+    tasks = make_tasks(
+        [Instance(as_text(files[0]) if files else "problem", "", {})],
+        None if methods is None else parse_methods(methods),
+        {"time_limit": COMPARE_SECONDS, "threads": None} | options,
+        {},
+    )
+    if plot is not None:
+        from mirsolve.benchmarking.report.plots import check_plot, progress_plot, save_plot
+
+        check_plot(plot, *files)
+    if not isinstance(problem, Problem):
+        problem = load_file(problem, MODELS[tasks[0].model], read or {})
+
+    rows, interrupted = [], True
+    with suppress(KeyboardInterrupt):
+        for task in tasks:
+            on_start(task.label)
+            rows.append(task.description() | _facts(task, problem))
+            if rows[-1].get("stop_reason") == StopReason.INTERRUPT:
+                break
+        else:
+            interrupted = False
+    if not interrupted and all(row["status"] == Failure.ERROR for row in rows):
+        raise InputError(rows[0]["message"])
+    rows = score(rows)
+    if plot is not None:
+        save_plot(progress_plot(rows), plot)
+    return rows, interrupted
+
+
+def _facts(task: Task, problem: Problem) -> Row:
+    try:
+        warm_up(task)
+        return measure(task, problem, solve(task, problem))
+    except Exception as error:
+        return failure_from(error).facts

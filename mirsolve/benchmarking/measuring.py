@@ -1,0 +1,93 @@
+"""One run in this process: warm the method up, solve, and verify."""
+
+import sys
+import traceback
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from mirsolve.base.errors import MirsolveError
+from mirsolve.benchmarking.instances import digest_of
+from mirsolve.benchmarking.models import MODELS
+from mirsolve.benchmarking.outcomes import Failure, Outcome, failure
+from mirsolve.benchmarking.tasks import Task
+from mirsolve.data.problem import Problem
+from mirsolve.engine.milp.processes import BACKENDS
+from mirsolve.engine.run import StopReason
+
+WARM_UP_SECONDS = 0.1
+# A back end loads in a process of its own, which a time limit may end. Its warm-up must wait for that to start.
+BACKEND_WARM_UP_SECONDS = 30.0
+_WARM: defaultdict[str, set[str]] = defaultdict(set)
+
+
+def warm_up(task: Task) -> None:
+    """Run the method on a tiny problem, so that the imports it makes along the way are not timed."""
+    seconds = WARM_UP_SECONDS
+    if task.method in BACKENDS:
+        # With its default settings, a back end ends the tiny problem at once.
+        task, seconds = replace(task, settings={}), BACKEND_WARM_UP_SECONDS
+    variant = digest_of([task.model, task.goal, task.settings])
+    with suppress(MirsolveError):  # If the fault is not the tiny problem's, the run itself will report it.
+        while variant not in _WARM[task.method]:
+            problem, modules = MODELS[task.model].tiny_problem(), len(sys.modules)
+            result = solve(task, problem, time_limit=seconds)
+            if result.stop_reason == StopReason.INTERRUPT:
+                raise KeyboardInterrupt
+            # An import may have used up the time, and so have hidden a later one.
+            if len(sys.modules) == modules or result.stop_reason != StopReason.TIME_LIMIT:
+                _WARM[task.method].add(variant)
+
+
+def solve(task: Task, problem: Problem, **overrides: Any) -> Any:
+    limits = {name: task.limits[name] for name in ("time_limit", "gap", "threads")}
+    options = {**task.settings, **task.goal, **limits, "method": task.method, "seed": task.seed, **overrides}
+    result = MODELS[task.model].solve(problem, **options)
+    if task.method in BACKENDS and result.stop_reason == StopReason.TIME_LIMIT:
+        _WARM[task.method].clear()
+    return result
+
+
+def measure(task: Task, problem: Problem, result: Any) -> dict[str, Any]:
+    """The facts of a run. A result that fails verification gives no objective and no bound."""
+    model = MODELS[task.model]
+    facts = {
+        "bags": problem.n_bags,
+        "rows": problem.n_rows,
+        "features": problem.n_features,
+        "exact_fit": model.exact_fit(problem, task.goal),
+        "planted_objective": model.planted_objective(problem, task.goal),
+        "seconds": result.seconds,
+        "stop_reason": str(result.stop_reason),
+    }
+    claims_something = result.objective is not None or result.status != "unknown"
+    if claims_something and (faults := model.verify(problem, result)):
+        return failure(Failure.INVALID, " ".join(faults), **facts).facts
+    return facts | {
+        "status": str(result.status),
+        "message": result.message,
+        "consistent": getattr(result, "consistent", None),
+        "objective": result.objective,
+        "lower_bound": result.lower_bound,
+        "accuracy": _accuracy(problem, result.assignment),
+        "trace": [[step["seconds"], step["objective"], step["lower_bound"]] for step in result.trace],
+    }
+
+
+def _accuracy(problem: Problem, assignment: list[dict[str, Any]]) -> float | None:
+    if problem.truth is None or not assignment:
+        return None
+    planted = dict(zip(problem.bag_ids, map(str, problem.instance_names()[problem.truth.primaries]), strict=True))
+    return float(np.mean([planted[entry["bag"]] == str(entry["instance"]) for entry in assignment]))
+
+
+def failure_from(error: Exception) -> Outcome:
+    if isinstance(error, MirsolveError):
+        return failure(Failure.ERROR, str(error))
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    status = Failure.OUT_OF_MEMORY if isinstance(error, MemoryError) else Failure.ERROR
+    return failure(status, f"{type(error).__name__}: {error} ({Path(place.filename).name}:{place.lineno})")

@@ -1,0 +1,97 @@
+"""Applying a saved model to a table that need not have bags or labels."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import pandas as pd
+
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
+from mirsolve.data.tables import Table, feature_matrix
+from mirsolve.data.tables.cells import missing_cells, refuse_missing
+from mirsolve.data.tables.roles import find_columns
+from mirsolve.engine.result import Result
+from mirsolve.files.formats import read_content
+from mirsolve.files.layout import Hints
+from mirsolve.files.long_form import as_table
+from mirsolve.learning.model import KIND, Model, saved_kind
+
+if TYPE_CHECKING:
+    from mirsolve.targets.result import TargetResult
+
+Predictor: TypeAlias = "Model | Result | TargetResult"
+
+
+def load_predictor(path: str | Path) -> Predictor:
+    kind = saved_kind(path)
+    if kind == "target":
+        from mirsolve.targets.result import TargetResult
+
+        return TargetResult.load(path)
+    return (Model if kind == KIND else Result).load(path)
+
+
+def predict_table(
+    predictor: Predictor, path: str | Path, bag: str | None, aggregate: str | None, **reading: Any
+) -> pd.DataFrame:
+    """The columns that are not features, as text, and `prediction`.
+
+    With `aggregate`, or a target point, there is a row for each bag instead. `reading` is as for `read_table`.
+    """
+    content = read_content(path, Hints(header=reading.get("header"), sheet=reading.get("sheet")))
+    table = as_table(content, str(path)) if isinstance(content, Problem) else content
+    table = replace(table, decimal=reading.get("decimal", table.decimal))
+    names = _feature_names(predictor)
+    words = {table.find(name) for name in predictor.levels}
+    cells = {
+        column: (table.texts(column) if column in words else table.columns[column]).array
+        for column, name in enumerate(table.names)
+        if name
+    }
+    features = feature_matrix(table.to_frame(cells), names, predictor.levels)
+
+    # Without a header, a table that has just the model's columns is read by position.
+    width = len(names) - sum(len(levels) - 1 for levels in predictor.levels.values())
+    bare = table.header is None and len(table.columns) == width
+    saved: Mapping[str, Any] = {} if bare else predictor.read_options
+    if hasattr(predictor, "distances_of"):
+        if aggregate is not None:
+            raise InputError("A target point gives one label a bag already. Leave out --aggregate.")
+        nearest = _by_bag(table, bag, saved, predictor.distances_of(features), "min")
+        return nearest.assign(prediction=predictor.labels_at(nearest["prediction"].to_numpy()))  # type: ignore[union-attr]
+    predictions = predictor.predict(features)
+    if aggregate is not None:
+        return _by_bag(table, bag, saved, predictions, aggregate)
+    used = {table.find(name) for name in [*names, *predictor.levels]}
+    carried = {} if bare else {_title(table, column): table.texts(column) for column in cells if column not in used}
+    return pd.DataFrame(carried | {"prediction": predictions})
+
+
+def _feature_names(predictor: Predictor) -> list[str]:
+    if isinstance(predictor, Model):
+        return predictor.feature_names
+    if (terms := getattr(predictor, "point", predictor.coefficients)) is None:
+        raise InputError(f"The result is {predictor.status} and holds no model to predict with.")
+    return list(terms)
+
+
+def _by_bag(table: Table, given: str | None, saved: Mapping[str, Any], values: Any, how: str) -> pd.DataFrame:
+    """The bag column is the one given, else the one that the model was fitted with, else the usual one."""
+    name = str(saved.get("bag", "bag"))
+    if given is None and name.isdecimal() and table.header is None:
+        given = name
+    found = [*find_columns(table, given, "--bag"), table.find(name), table.defaults.get("bag"), table.find("bag")]
+    column = next((column for column in found if column is not None), None)
+    if column is None:
+        raise table.header_error("a row for each bag needs a bag column, and there is none. Name one with --bag.")
+    ids = table.texts(column)
+    refuse_missing(table, {column: missing_cells(ids)}, "Every row needs its bag's id. Fill it in.")
+    combined = pd.Series(values).groupby(ids, sort=False).agg(how)
+    return pd.DataFrame({_title(table, column): combined.index, "prediction": combined.to_numpy()})
+
+
+def _title(table: Table, column: int) -> str:
+    name = table.names[column] or "bag"
+    return f"input {name}" if name.lower() == "prediction" else name

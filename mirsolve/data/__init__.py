@@ -1,0 +1,1 @@
+"""What is solved: the problem, the objective, and the tables that problems come from."""

@@ -1,0 +1,115 @@
+"""Each column of a table as numbers or as words."""
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from mirsolve.base.arrays import LARGEST_VALUE, Flags, Floats
+from mirsolve.data.tables.numbers import holds_numbers, plain_numbers, spelt_numbers
+from mirsolve.data.tables.table import CellError, Table
+from mirsolve.data.tables.threads import map_threaded
+
+# Numbers with NaN, or text with "", where a cell is missing.
+Values: TypeAlias = Floats | pd.Series
+
+
+def read_columns(
+    table: Table, columns: Iterable[int], *, numeric: Mapping[int, str], words: Collection[int]
+) -> dict[int, Values]:
+    """Read columns as what they hold, except for those known to be `words`, or `numeric` (with advice for a word)."""
+    values: dict[int, Values] = {}
+    spelt: dict[int, pd.Series] = {}
+    columns, advice = list(columns), dict(numeric)
+    plain = map_threaded(
+        lambda column: None if column in words else plain_numbers(table.columns[column]), columns, len(table.places)
+    )
+    for column, numbers in zip(columns, plain, strict=True):
+        if numbers is not None:
+            values[column] = numbers
+        elif column in numeric:
+            spelt[column] = table.texts(column)
+        else:
+            texts = table.texts(column)
+            if column not in words and holds_numbers(texts):
+                spelt[column] = texts
+                name = table.option_name(column)
+                advice[column] = f"Correct it; or, for the whole column, add --ignore {name} or --categorical {name}."
+            else:
+                values[column] = texts.mask(texts == "?", "")
+
+    mark = table.parsed.mark if table.parsed else None
+    commas = mark == "comma" or any(cells.str.contains(",", regex=False).any() for cells in spelt.values())
+    # The reader's choice of mark stands unless the user or another column contradicts it.
+    contested = mark is not None and (table.decimal not in (None, "either", mark) or (commas and mark == "point"))
+    # Near decimal commas even a plain 1.234 may mean more than a thousand.
+    doubtful = commas or table.decimal in ("comma", "either")
+    for column, found in values.items():
+        was_text = isinstance(table.columns[column].dtype, pd.StringDtype)
+        if isinstance(found, np.ndarray) and (doubtful if was_text else contested):
+            spelt[column] = table.texts(column)
+    values |= spelt_numbers(table, dict(sorted(spelt.items())), advice, None if contested else mark)
+
+    map_threaded(lambda column: _refuse_huge(table, column, values[column]), columns, len(table.places))
+    return {column: values[column] for column in columns}
+
+
+def _refuse_huge(table: Table, column: int, found: Values) -> None:
+    if isinstance(found, np.ndarray) and max(np.fmax.reduce(found), -np.fmin.reduce(found)) > LARGEST_VALUE:
+        row = int((np.abs(found) > LARGEST_VALUE).argmax())
+        size = "infinite" if np.isinf(found[row]) else f"beyond {LARGEST_VALUE:g} in size"
+        raise table.error(row, column, f"{table.cell(row, column)} is {size}. Correct it, or remove the row.")
+
+
+def clean_frame(table: Table) -> pd.DataFrame:
+    """The named columns, as floats where they hold numbers. A fault in a column matters only once that is used."""
+    columns = [column for column, name in enumerate(table.names) if name]
+    words = {column for column in columns if table.names[column].lower() in ("bag", "instance")}
+    words |= {column for column in columns if _has_leading_zeros(table.columns[column])}
+    values: dict[int, Values] = {}
+    while not values:
+        try:
+            values = read_columns(table, columns, numeric={}, words=words)
+        except CellError as error:
+            if error.column in words:
+                columns.remove(error.column)
+            words.add(error.column)
+        if not columns:
+            raise table.header_error("no column has both a name and plain values. Name the columns in a header.")
+    return table.to_frame(
+        {
+            column: cells if isinstance(cells, np.ndarray) else cells.mask(cells == "")
+            for column, cells in values.items()
+        }
+    )
+
+
+def _has_leading_zeros(cells: pd.Series) -> bool:
+    return isinstance(cells.dtype, pd.StringDtype) and bool(cells.str.fullmatch("0[0-9]+").any())
+
+
+def missing_cells(values: Values) -> Flags:
+    return np.isnan(values) if isinstance(values, np.ndarray) else (values == "").to_numpy(dtype=bool)
+
+
+def refuse_missing(table: Table, missing: Mapping[int, Flags], remedy: str) -> None:
+    """Raise for the first row that has a missing cell."""
+    firsts = [(int(rows.argmax()), column) for column, rows in missing.items() if rows.any()]
+    if not firsts:
+        return
+    row, column = min(firsts)
+    if missing[column].all():
+        raise table.error(
+            row, column, f"the column has no values. Fill it in, or add --ignore {table.option_name(column)}."
+        )
+    if table.cut_short is not None and table.cut_short[row]:
+        fault = "the row has too few cells"
+    elif table.cell(row, column) == "'nan'":
+        # A blank cell is NaN too, once it has been in a DataFrame.
+        fault = "the cell is empty or NaN"
+    else:
+        fault = "the cell is empty" if table.cell(row, column) == "''" else f"{table.cell(row, column)} is no value"
+    count = int(missing[column].sum())
+    others = f" ({count:,} rows lack this column)" if count > 1 else ""
+    raise table.error(row, column, f"{fault}{others}. {remedy}")

@@ -1,0 +1,136 @@
+"""Which column of a table is the bag, the label, the instance id or a feature."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from mirsolve.base.errors import InputError
+from mirsolve.data.tables.table import Table, listing
+
+Column = str | int
+Columns = Column | Iterable[Column]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Columns by position. `features` holds those in `chosen`, which the user asked for, or else all that are left."""
+
+    bag: int
+    label: int
+    instance: int | None
+    features: list[int]
+    chosen: set[int]
+    categorical: set[int]
+
+
+def assign_roles(
+    table: Table,
+    *,
+    bag: Column | None = None,
+    label: Column | None = None,
+    instance: Column | None = None,
+    features: Columns | None = None,
+    ignore: Columns | None = None,
+    categorical: Columns | None = None,
+) -> Roles:
+    chosen, ignored = find_columns(table, features, "--features"), set(find_columns(table, ignore, "--ignore"))
+    words = find_columns(table, categorical, "--categorical")
+    given = {"bag": bag, "label": label, "instance": instance}
+    taken = {role: _find_column(table, name, f"--{role}") for role, name in given.items() if name is not None}
+    for role in given:
+        if role not in taken:
+            column = table.defaults[role] if role in table.defaults else table.find_in_any_case(role)
+            if column is not None and column not in {*taken.values(), *chosen, *ignored}:
+                taken[role] = column
+    _check_roles(table, taken, chosen)
+
+    unused = {*taken.values(), *ignored, *table.defaults.get("ignore", ())}
+    if chosen:
+        kept = [column for column in chosen if column not in ignored]
+    else:
+        kept = [column for column in range(len(table.columns)) if column not in unused and not is_filler(table, column)]
+    if not kept:
+        raise table.header_error("no column is left to be a feature. Give at least one besides the bag and the label.")
+    for column in kept:
+        if not table.names[column]:
+            row = int((table.texts(column) != "").argmax())
+            raise table.error(
+                row,
+                column,
+                f"{table.cell(row, column)} stands in a column with no name. Name the column in the header, remove "
+                f"the cell, or add --ignore {column + 1}.",
+            )
+    declared = table.defaults.get("categorical", ())
+    return Roles(taken["bag"], taken["label"], taken.get("instance"), kept, {*chosen, *words}, {*words, *declared})
+
+
+def find_columns(table: Table, wanted: Columns | None, option: str) -> list[int]:
+    """Positions for names, numbers from 1, ranges such as 3-8, and lists of these with or without commas."""
+    found: list[int] = []
+    for item in as_list(wanted):
+        for part in [str(item)] if table.find(str(item).strip()) is not None else str(item).split(","):
+            ends = re.fullmatch(r"(\d+)-(\d+)", part.strip())
+            if ends and table.find(ends[0]) is None:
+                first, last = sorted(_numbered_column(table, end, option) for end in ends.groups())
+                found += range(first, last + 1)
+            elif part.strip():
+                found.append(_find_column(table, part, option))
+    return list(dict.fromkeys(found))
+
+
+def as_list(wanted: Columns | None) -> list[Column]:
+    if wanted is None:
+        return []
+    return list(wanted) if isinstance(wanted, Iterable) and not isinstance(wanted, str) else [wanted]
+
+
+def is_filler(table: Table, column: int) -> bool:
+    """Whether a column has no name and is empty, or is the row index that pandas and R put first."""
+    if table.names[column]:
+        return False
+    texts = table.texts(column)
+    leading = all(not name or name.lower() == "index" for name in table.names[:column])
+    return bool((texts == "").all() or (leading and not texts.str.fullmatch(r"-?\d+[.,]\d\d+").any()))
+
+
+def _find_column(table: Table, wanted: Column, option: str) -> int:
+    name = str(wanted).strip()
+    column = table.find(name)
+    if column is not None:
+        return column
+    if name.isdecimal():
+        return _numbered_column(table, name, option)
+    raise table.header_error(f"{option} names {name!r}, but there is no such column. {_columns_found(table)}")
+
+
+def _numbered_column(table: Table, number: str, option: str) -> int:
+    if len(number) > 9 or not 1 <= int(number) <= len(table.columns):
+        raise table.header_error(
+            f"{option} asks for column {number}. Columns are numbered from 1 to {len(table.columns)}."
+        )
+    return int(number) - 1
+
+
+def _check_roles(table: Table, taken: dict[str, int], chosen: list[int]) -> None:
+    if missing := [role for role in ("bag", "label") if role not in taken]:
+        options = " and ".join(f"--{role}" for role in missing)
+        if candidates := table.defaults.get("ignore"):
+            names = listing([table.names[column] for column in candidates], most=40)
+            raise table.header_error(f"there are several label columns: {names}. Choose one with --label.")
+        raise table.header_error(
+            f"there is no {' or '.join(missing)} column. {_columns_found(table)} Choose with {options}."
+        )
+    uses: dict[int, str] = dict.fromkeys(chosen, "a feature")
+    for role, column in taken.items():
+        if column in uses:
+            raise InputError(
+                f"{table.source}: column {table.option_name(column)} cannot be both {uses[column]} and the {role}. "
+                "Give each column one role."
+            )
+        uses[column] = f"the {role}"
+
+
+def _columns_found(table: Table) -> str:
+    if table.header is None:
+        return f"There is no header, so columns go by number, from 1 to {len(table.columns)}."
+    return f"The columns are {listing([name for name in table.names if name])}."

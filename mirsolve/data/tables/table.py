@@ -1,0 +1,191 @@
+"""Named columns of cells that remember where they came from, so that errors can point at a line."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from mirsolve.base.arrays import Flags, Floats
+from mirsolve.base.errors import InputError
+
+# What pandas and R call a column that had no name, usually their own row index.
+_PLACEHOLDER = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+")
+_INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
+
+
+class CellError(InputError):
+    """A fault in one column of a table."""
+
+    column: int
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """How a reader turned a text file's columns into floats: the decimal mark, if any, and the way back to the text."""
+
+    mark: str | None
+    spelling: Callable[[int], pd.Series]
+
+
+def as_spelt(columns: Sequence[pd.Series], column: int, parsed: Parsed | None) -> pd.Series:
+    return parsed.spelling(column) if parsed and columns[column].dtype.kind == "f" else columns[column]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A table as a reader found it.
+
+    Attributes
+    ----------
+    source : the file's name, for messages.
+    header : a name for each column, or None where the file has no header.
+    columns : numbers or text, all of one length.
+    places : for each row, where it stands in the source. The index's name is the unit, such as "line".
+    header_line : where the header stands, if the source has lines.
+    decimal : "point" or "comma" where the user has said which; "either" where the format leaves 1.234 in doubt.
+    defaults : the columns that the format itself makes "bag", "label", "instance", "ignore" or "categorical".
+    cut_short : rows that ended before the last column, and were padded with empty cells.
+    parsed : set where the columns of floats were text in the source.
+    """
+
+    source: str
+    header: Sequence[str] | None
+    columns: Sequence[pd.Series]
+    places: pd.Index
+    header_line: int | None = None
+    decimal: str | None = None
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    cut_short: Flags | None = None
+    parsed: Parsed | None = None
+
+    def __post_init__(self) -> None:
+        if not len(self.places) or not self.columns:
+            raise InputError(f"{self.source} has no rows of data. Give one row for each instance.")
+        seen: dict[str, int] = {}
+        for column, name in enumerate(self.names):
+            if name and seen.setdefault(name, column) != column:
+                raise self.header_error(
+                    f"columns {seen[name] + 1} and {column + 1} are both named {name!r}. Rename or remove one."
+                )
+
+    @classmethod
+    def from_frame(cls, frame: pd.DataFrame) -> Table:
+        """Wrap a DataFrame. One from `to_frame` keeps its file and line numbers; a named index counts as columns."""
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
+        source = frame.attrs.get("source")
+        header, columns = [str(name) for name in frame.columns], [column for _, column in frame.items()]
+        if source and frame.index.name in ("line", "row"):
+            named = frame.attrs.get("header", True)
+            return cls(source, header if named else None, columns, frame.index, decimal=frame.attrs.get("decimal"))
+        for level, name in enumerate(frame.index.names):
+            if name is not None and str(name) not in header:
+                header.append(str(name))
+                columns.append(frame.index.get_level_values(level).to_series())
+        return cls("The table", header, columns, frame.index.to_flat_index().rename("index"))
+
+    @cached_property
+    def names(self) -> list[str]:
+        """The columns' names without surrounding space; empty for a column that the header leaves unnamed."""
+        if self.header is None:
+            return [f"column{number}" for number in range(1, len(self.columns) + 1)]
+        return ["" if _PLACEHOLDER.fullmatch(name) else tidy_text(name) for name in self.header]
+
+    def to_frame(self, columns: Mapping[int, Any]) -> pd.DataFrame:
+        """The given columns as a DataFrame, which `from_frame` can trace back to the source."""
+        frame = pd.DataFrame({self.names[column]: values for column, values in columns.items()})
+        frame.index = self.places
+        frame.attrs = {"source": self.source, "header": self.header is not None, "decimal": self.decimal}
+        return frame
+
+    def find(self, name: str) -> int | None:
+        """The column of this name, or else the one that differs from it only in letter case."""
+        name = tidy_text(name)
+        if name in self._positions:
+            return self._positions[name]
+        return self.find_in_any_case(name)
+
+    def find_in_any_case(self, name: str) -> int | None:
+        matches = [column for column, other in enumerate(self.names) if other and other.lower() == name.lower()]
+        if len(matches) > 1:
+            first, second = (self.names[column] for column in matches[:2])
+            raise self.header_error(f"the columns {first!r} and {second!r} could both be {name!r}. Rename one.")
+        return matches[0] if matches else None
+
+    def texts(self, column: int) -> pd.Series:
+        """A column as text without surrounding space. Empty cells are "", and the number 7.0 is "7"."""
+        cells = as_spelt(self.columns, column, self.parsed).reset_index(drop=True)
+        if not isinstance(cells.dtype, pd.StringDtype):
+            try:
+                codes, values = pd.factorize(cells)
+            except (TypeError, NotImplementedError):
+                raise self.error(0, column, "a cell holds a list. Give each value a column of its own.") from None
+            cells = pd.Series([*map(cell_text, values), ""], dtype="str").take(codes).reset_index(drop=True)
+        cells = cells.fillna("").astype("str")
+        if not cells.str.isascii().all():
+            codes, values = pd.factorize(cells)
+            cells = pd.Series(map(tidy_text, values), dtype="str").take(codes).reset_index(drop=True)
+        return cells.str.strip()
+
+    def cell(self, row: int, column: int) -> str:
+        text = cell_text(as_spelt(self.columns, column, self.parsed).iloc[row]).strip()
+        return repr(text if len(text) <= 60 else text[:57] + "...")
+
+    def place(self, row: int) -> str:
+        return f"{self.places.name} {self.places[row]}"
+
+    def option_name(self, column: int) -> str:
+        """How a user would name the column on the command line."""
+        name = "" if self.header is None else self.names[column]
+        return str(column + 1) if not name else name if re.fullmatch(r"[\w.]+", name) else f'"{name}"'
+
+    def error(self, row: int, column: int, fault: str) -> InputError:
+        title = repr(self.names[column][:60]) if self.header is not None and self.names[column] else column + 1
+        if self.header is None and row == 0 and "not a number" in fault:
+            fault += " If this row holds the columns' names, add --header."
+        error = CellError(f"{self.source}, {self.place(row)}, column {title}: {fault}")
+        error.column = column
+        return error
+
+    def header_error(self, fault: str) -> InputError:
+        place = f", {self.places.name} {self.header_line}" if self.header_line else ""
+        return InputError(f"{self.source}{place}: {fault}")
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: column for column, name in enumerate(self.names) if name}
+
+
+def tidy_text(text: str) -> str:
+    """One spelling for text that looks the same: accents composed, plain spaces within, and no space around."""
+    return (text if text.isascii() else unicodedata.normalize("NFC", text).translate(_INVISIBLE)).strip()
+
+
+def cell_text(value: Any) -> str:
+    if value is None or value is pd.NA:
+        return ""
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0")
+    return str(value)
+
+
+def matrix_columns(matrix: Floats) -> list[pd.Series]:
+    return [pd.Series(column, copy=False) for column in matrix.T]
+
+
+def counted_rows(count: int) -> pd.Index:
+    return pd.RangeIndex(1, count + 1, name="row")
+
+
+def listing(names: Sequence[str], most: int = 12) -> str:
+    shown = ", ".join(repr(name[:40]) for name in names[:most])
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"

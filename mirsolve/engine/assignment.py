@@ -1,0 +1,41 @@
+"""The best primaries for given costs. Every method chooses its primaries here."""
+
+import numpy as np
+
+from mirsolve.base.arrays import Floats, Ints, cheapest_rows
+from mirsolve.base.clock import Clock
+from mirsolve.base.errors import MirsolveError
+from mirsolve.engine.matching import PAUSED, match_bags
+
+ROWS_BETWEEN_CHECKS = 5e6
+
+
+class CrowdedBagsError(MirsolveError):
+    """No injective assignment exists: `bags` hold one instance fewer than their number."""
+
+    def __init__(self, bags: Ints) -> None:
+        super().__init__(f"{len(bags)} bags hold only {len(bags) - 1} instances between them.")
+        self.bags = bags
+
+
+def match(costs: Floats, offsets: Ints, instances: Ints, clock: Clock | None = None) -> tuple[Ints, Floats]:
+    """The cheapest rows with distinct instances, one a bag, and prices on the instances that prove them so.
+
+    Prices are at least 0, and are 0 for unused instances. Costs must be finite.
+    A long matching raises TimeoutError if the clock stops.
+    """
+    primaries, crowded = np.empty((2, len(offsets) - 1), np.int64)
+    prices = np.zeros(instances.max() + 1)
+    budget = ROWS_BETWEEN_CHECKS
+    while (count := match_bags(costs, offsets, instances, primaries, prices, crowded, budget)) == PAUSED:
+        if clock is not None and clock.stopped:
+            raise TimeoutError
+        budget = -ROWS_BETWEEN_CHECKS
+    if count:
+        raise CrowdedBagsError(np.sort(crowded[:count]))
+    return primaries, prices
+
+
+def assign(costs: Floats, offsets: Ints, instances: Ints) -> Ints:
+    """The cheapest row of each bag; with distinct instances, unless `instances` is empty."""
+    return match(costs, offsets, instances)[0] if len(instances) else cheapest_rows(costs, offsets)

@@ -1,0 +1,78 @@
+"""The HiGHS back end. It has no quadratic MIP, so squares reach it as tangents."""
+
+import math
+from typing import Any
+
+import highspy
+import numpy as np
+from highspy import HighsModelStatus, HighsStatus
+
+from mirsolve.engine.milp.program import Program, Report, Task, Tell
+
+ALWAYS = {"output_flag": False, "mip_abs_gap": 1e-7, "mip_feasibility_tolerance": 1e-7, "small_matrix_value": 1e-12}
+# The relaxation is worth 0 until most bags are fixed, so effort beyond plain branching is wasted.
+TUNED = {
+    "mip_heuristic_effort": 0.0,
+    "mip_heuristic_run_feasibility_jump": False,
+    "mip_heuristic_run_rens": False,
+    "mip_heuristic_run_rins": False,
+    "mip_heuristic_run_root_reduced_cost": False,
+    "mip_detect_symmetry": False,
+    "mip_allow_restart": False,
+    "mip_allow_cut_separation_at_nodes": False,
+    "mip_pscost_minreliable": 0,
+}
+SOUND = (HighsModelStatus.kOptimal, HighsModelStatus.kInfeasible, HighsModelStatus.kTimeLimit)
+
+
+def solve(task: Task, tell: Tell) -> Report:
+    solver, told = _configured(task), 0.0
+
+    def tell_bound(event: Any) -> None:
+        nonlocal told
+        if 1.001 * told < (bound := event.data_out.mip_dual_bound) < math.inf:
+            tell(Report(bound=(told := bound)))
+
+    solver.cbMipInterrupt += tell_bound
+    solver.cbMipImprovingSolution += lambda event: tell(Report(np.array(event.data_out.mip_solution)))
+    refused = solver.passModel(_as_lp(task.program)) == HighsStatus.kError or solver.run() == HighsStatus.kError
+    status, info = solver.getModelStatus(), solver.getInfo()
+    if refused or status not in SOUND:
+        return Report(ended=True, failed=True)
+    if status == HighsModelStatus.kInfeasible:
+        return Report(bound=math.inf, ended=True)
+    found = info.primal_solution_status == highspy.kSolutionStatusFeasible
+    if task.program.integer.any():
+        bound = info.mip_dual_bound
+    else:
+        bound = info.objective_function_value if status == HighsModelStatus.kOptimal else 0.0
+    return Report(np.array(solver.getSolution().col_value) if found else None, bound, ended=True)
+
+
+def _configured(task: Task) -> highspy.Highs:
+    highspy.Highs.resetGlobalScheduler(True)  # Otherwise the number of threads cannot change.
+    solver = highspy.Highs()
+    settings = ALWAYS | (TUNED if task.tuned else {})
+    settings |= {
+        "mip_rel_gap": task.gap,
+        "objective_bound": task.ceiling,
+        "random_seed": task.seed,
+        "threads": task.threads,
+        "time_limit": task.seconds,
+    }
+    for name, value in settings.items():
+        if solver.setOptionValue(name, value) == HighsStatus.kError:
+            raise ValueError(f"HiGHS {solver.version()} rejects {name} = {value}. Upgrade highspy.")
+    return solver
+
+
+def _as_lp(program: Program) -> highspy.HighsLp:
+    lp, matrix = highspy.HighsLp(), program.rows.matrix
+    lp.num_row_, lp.num_col_ = matrix.shape
+    lp.col_cost_ = np.bincount(program.costs, minlength=lp.num_col_).astype(np.float64)
+    lp.col_lower_, lp.col_upper_ = program.lower, program.upper
+    lp.row_lower_, lp.row_upper_ = program.rows.lower, program.rows.upper
+    lp.a_matrix_.format_ = highspy.MatrixFormat.kRowwise
+    lp.a_matrix_.start_, lp.a_matrix_.index_, lp.a_matrix_.value_ = matrix.indptr, matrix.indices, matrix.data
+    lp.integrality_ = [highspy.HighsVarType(int(flag)) for flag in program.integer]
+    return lp

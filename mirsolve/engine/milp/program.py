@@ -1,0 +1,136 @@
+"""A mixed-integer program as arrays, and what a back end is asked and answers. Worker processes import this."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from mirsolve.base.arrays import Flags, Floats, Ints
+
+
+class Rows(NamedTuple):
+    """lower <= matrix @ x <= upper. The matrix may stop short of the last columns."""
+
+    matrix: sparse.csr_array
+    lower: Floats
+    upper: Floats
+
+    @classmethod
+    def of(cls, matrix: sparse.sparray, lower: Floats | float, upper: Floats | float = math.inf) -> "Rows":
+        zeros = np.zeros(matrix.shape[0])
+        return cls(sparse.csr_array(matrix), zeros + lower, zeros + upper)
+
+    def each(self) -> Iterator[tuple[Ints, Floats, float, float]]:
+        """Each row's columns, their factors, and its two ends."""
+        starts = self.matrix.indptr
+        for start, end, low, high in zip(starts[:-1], starts[1:], self.lower, self.upper, strict=True):
+            yield self.matrix.indices[start:end], self.matrix.data[start:end], float(low), float(high)
+
+
+def stacked(families: Sequence[Rows], width: int) -> Rows:
+    matrices, lowers, uppers = zip(*families, strict=True)
+    widened = [sparse.csr_array((m.data, m.indices, m.indptr), (m.shape[0], width)) for m in matrices]
+    return Rows(sparse.vstack(widened, format="csr"), np.concatenate(lowers), np.concatenate(uppers))
+
+
+@dataclass(frozen=True)
+class Program:
+    """Minimise the sum of the `costs` columns, subject to the rows and to lower <= x <= upper.
+
+    `choices`, `errors` and `positions` are the columns of the formulation's variables. The errors count in multiples
+    of `unit`. Where `costs` are not the errors themselves, each stands for the square of one.
+    """
+
+    rows: Rows
+    lower: Floats
+    upper: Floats
+    integer: Flags
+    choices: Ints
+    errors: Ints
+    positions: Ints
+    costs: Ints
+    unit: float = 1.0
+
+    @property
+    def squared(self) -> bool:
+        return bool(self.costs[0] != self.errors[0])
+
+    def with_rows(self, rows: Rows) -> "Program":
+        return replace(self, rows=stacked([self.rows, rows], len(self.lower)))
+
+    def with_columns(self, lower: Floats, upper: Floats, integer: Flags) -> "Program":
+        return replace(
+            self,
+            rows=stacked([self.rows], len(self.lower) + len(lower)),
+            lower=np.append(self.lower, lower),
+            upper=np.append(self.upper, upper),
+            integer=np.append(self.integer, integer),
+        )
+
+    def rescaled(self, scales: Floats) -> "Program":
+        """The same program, with each column counted in multiples of its scale."""
+        rows = self.rows._replace(matrix=(self.rows.matrix @ sparse.diags_array(scales)).tocsr())
+        return replace(self, rows=rows, lower=self.lower / scales, upper=self.upper / scales)
+
+    def with_loss(self, power: int, unit: float, largest_error: float = math.inf) -> "Program":
+        """Cap the errors and count them in `unit`s. For power 2, add a column for each square."""
+        scales, upper = np.ones(len(self.lower)), self.upper.copy()
+        scales[self.errors] = unit
+        upper[self.errors] = np.minimum(upper[self.errors], largest_error)
+        program = replace(self, upper=upper, unit=unit).rescaled(scales)
+        if power == 1:
+            return program
+        count = len(self.errors)
+        program = program.with_columns(np.zeros(count), program.upper[self.errors] ** 2, np.zeros(count, bool))
+        return replace(program, costs=len(scales) + np.arange(count))
+
+    def with_tangents(self, errors: Floats) -> "Program":
+        """Add square >= 2 a error - a^2, which holds for every a. Each row of `errors` has an a for each bag."""
+        useful = (errors > 1e-4 * self.unit) & (errors < 1e4 * self.unit)
+        bags, points = np.nonzero(useful)[1], errors[useful] / self.unit
+        columns = np.column_stack([self.costs[bags], self.errors[bags]])
+        factors = np.column_stack([np.ones(len(bags)), -2 * points])
+        return self.with_rows(Rows.of(self._matrix(columns, factors), -(points**2)))
+
+    def without(self, assignments: Sequence[Sequence[int]]) -> "Program":
+        """Forbid each of these sets of primaries as a whole."""
+        columns = self.choices[np.array(assignments, np.int64).reshape(-1, len(self.errors))]
+        return self.with_rows(Rows.of(self._matrix(columns, np.ones(columns.shape)), -math.inf, len(self.errors) - 1))
+
+    def with_fixed(self, columns: Ints, values: Floats) -> "Program":
+        lower, upper, integer = self.lower.copy(), self.upper.copy(), self.integer.copy()
+        lower[columns], upper[columns], integer[columns] = values, values, False
+        return replace(self, lower=lower, upper=upper, integer=integer)
+
+    def _matrix(self, columns: Ints, factors: Floats) -> sparse.csr_array:
+        count, length = columns.shape
+        starts = length * np.arange(count + 1)
+        return sparse.csr_array((factors.ravel(), columns.ravel(), starts), (count, len(self.lower)))
+
+
+class Task(NamedTuple):
+    """Find points with an objective below `ceiling`, if there are any. One within `gap` of the best is enough."""
+
+    program: Program
+    seconds: float = math.inf
+    threads: int = 1
+    seed: int = 0
+    ceiling: float = math.inf
+    gap: float = 0.0
+    tuned: bool = False  # Whether to change the back end's search settings to suit the big-M model.
+
+
+class Report(NamedTuple):
+    """News from a back end. An infinite `bound` says that no point lies below the ceiling."""
+
+    point: Floats | None = None
+    bound: float = 0.0
+    ended: bool = False
+    failed: bool = False  # Numerical trouble or a crash, after which no bound of this task counts.
+
+
+# A back end is a module whose `solve(task, tell)` tells of points and bounds as they come, and returns its last report.
+Tell = Callable[[Report], None]

@@ -1,0 +1,68 @@
+"""The SCIP back end, which takes the squares as they are."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pyscipopt
+from pyscipopt import SCIP_EVENTTYPE, SCIP_PARAMSETTING
+
+from mirsolve.engine.milp.program import Program, Report, Task, Tell
+
+SOUND = ("optimal", "gaplimit", "infeasible", "timelimit")
+
+
+def solve(task: Task, tell: Tell) -> Report:
+    solver, told = pyscipopt.Model(), 0.0
+    solver.hideOutput()
+    columns = _add_program(solver, task.program)
+    if math.isfinite(task.ceiling):
+        solver.setObjlimit(task.ceiling)
+    if task.tuned:
+        solver.setHeuristics(SCIP_PARAMSETTING.OFF)
+        solver.setSeparating(SCIP_PARAMSETTING.OFF)
+    solver.setParams(
+        {
+            "limits/gap": task.gap,
+            "limits/time": task.seconds,
+            "misc/catchctrlc": False,
+            "randomization/randomseedshift": task.seed,
+        }
+    )
+
+    def best_point() -> Any:
+        best: Any = solver.getBestSol()
+        return np.array([best[column] for column in columns])
+
+    def tell_bound(*_: Any) -> None:
+        nonlocal told
+        if 1.001 * told < (bound := solver.getDualbound()) < task.ceiling:
+            tell(Report(bound=(told := bound)))
+
+    solver.attachEventHandlerCallback(lambda *_: tell(Report(best_point())), [SCIP_EVENTTYPE.BESTSOLFOUND], "points")
+    solver.attachEventHandlerCallback(tell_bound, [SCIP_EVENTTYPE.DUALBOUNDIMPROVED], "bounds")
+    try:
+        solver.optimizeNogil()
+    except Exception:  # pyscipopt reports numerical trouble with a bare Exception.
+        return Report(ended=True, failed=True)
+    if (status := solver.getStatus()) not in SOUND:
+        return Report(ended=True, failed=True)
+    if status == "infeasible":
+        return Report(bound=math.inf, ended=True)
+    return Report(best_point() if solver.getNSols() else None, solver.getDualbound(), ended=True)
+
+
+def _add_program(solver: pyscipopt.Model, program: Program) -> list[pyscipopt.Variable]:
+    largest = solver.infinity()
+    columns = [
+        solver.addVar(lb=max(lower, -largest), ub=min(upper, largest), vtype="I" if integer else "C")
+        for lower, upper, integer in zip(program.lower, program.upper, program.integer, strict=True)
+    ]
+    for indices, factors, lower, upper in program.rows.each():
+        body = pyscipopt.quicksum(factor * columns[k] for k, factor in zip(indices, factors.tolist(), strict=True))
+        solver.addCons(pyscipopt.ExprCons(body, max(lower, -largest), min(upper, largest)))
+    if program.squared:
+        for error, square in zip(program.errors, program.costs, strict=True):
+            solver.addCons(columns[error] ** 2 <= columns[square])
+    solver.setObjective(pyscipopt.quicksum(columns[k] for k in program.costs))
+    return columns

@@ -1,0 +1,1 @@
+"""The published training methods, for any model."""

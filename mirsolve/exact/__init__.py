@@ -1,1 +1,0 @@
-"""Searches that prove lower bounds."""

@@ -1,0 +1,1 @@
+"""Linear MIR: the least loss, with a proof."""

@@ -1,0 +1,224 @@
+"""Branch-and-bound on the coefficients: its cost is about linear in the bags, and exponential in the features."""
+
+import hashlib
+import math
+import threading
+from contextlib import suppress
+
+import numpy as np
+
+from mirsolve.base.arrays import Flags, Floats
+from mirsolve.base.simd import LANES, aligned
+from mirsolve.engine.assignment import CrowdedBagsError, match
+from mirsolve.engine.frontier import Frontier
+from mirsolve.linear.exact.coefficients import boxes
+from mirsolve.linear.exact.coefficients.boxes import BOUND, LEVEL, SPLITS_SINCE_PRICING, Explorer, explore
+from mirsolve.linear.exact.coefficients.candidates import POOL_END, CandidateBlocks, pack_rows
+from mirsolve.linear.exact.coefficients.coordinates import Coordinates
+from mirsolve.linear.exact.coefficients.prices import centre_prices
+from mirsolve.linear.exact.coefficients.relaxation import Relaxation
+from mirsolve.linear.exact.subproblem import Subproblem
+from mirsolve.linear.run import Run
+
+MOST_LEVELS = 64
+OPERATIONS_A_CALL = 2e7
+# How far prices rise above the least that suit a centre, in mean losses.
+PRICE_ROOM = 0.3
+
+
+class BoxSearch:
+    """Proves that no coefficients in the given boxes (by default, none at all) have a loss below the run's cutoff."""
+
+    def __init__(
+        self, run: Run, unit: float = 2.0, far_only: bool = False, flats: "FlatSubproblems | None" = None
+    ) -> None:
+        self.run = run
+        self.coordinates = Coordinates(run.bags, run.incumbent.beta, unit)
+        self.flats = FlatSubproblems() if flats is None else flats
+        self.frontier: Frontier[Floats] = Frontier()
+        self._owns_flats = flats is None
+        self._workers: dict[int, _DepthFirstWorker] = {}
+        for corners in [self.coordinates.near_box()] * (not far_only) + self.coordinates.far_boxes():
+            self.frontier.add(0.0, np.append(corners, [0.0, 1.0, math.inf]))
+
+    @property
+    def bound(self) -> float:
+        # The order matters: a box leaves the frontier only after what replaces it has been recorded.
+        bound = min(self.frontier.bound, self.frontier.unresolved, self.run.cutoff)
+        return min(bound, self.flats.bound) if self._owns_flats else bound
+
+    @property
+    def finished(self) -> bool:
+        return self.frontier.bound == math.inf and (not self._owns_flats or self.flats.finished)
+
+    def advance(self, thread: int) -> bool:
+        """Search for a moment. Returns False if there was nothing for this thread to do."""
+        return self._dive(thread) or (self._owns_flats and self.flats.advance(thread))
+
+    def _dive(self, thread: int) -> bool:
+        worker = self._workers.get(thread)
+        if worker is None or not worker.depth:
+            if (box := self.frontier.take(thread)) is None:
+                return False
+            worker = self._workers[thread] = worker or _DepthFirstWorker(self)
+            worker.explorer.stack[0], worker.depth = box, 1
+        worker.advance()
+        self.frontier.hold(thread, worker.explorer.stack[: worker.depth, BOUND].min(initial=math.inf))
+        return True
+
+
+class _DepthFirstWorker:
+    """One thread's depth-first search."""
+
+    def __init__(self, search: BoxSearch) -> None:
+        self._search = search
+        bags = self._bags = search.run.bags
+        sizes, axes = np.diff(bags.offsets), bags.width + 1
+        # Bags with extreme labels are alike in what they can prove, so they share blocks.
+        self._order = np.lexsort((-np.abs(bags.labels), -sizes))
+        slots, blocks = int(sizes[self._order[::LANES]].sum()) + 1, len(sizes) // LANES + 2
+        self._pack_size = slots * (axes + 2) * LANES
+        self.depth = 0
+        self.explorer = Explorer(
+            np.empty((64 * axes, 2 * axes + 3)),
+            np.zeros((3, axes)),
+            np.empty((slots + MOST_LEVELS) * LANES),
+            np.empty((4, (blocks + MOST_LEVELS) * LANES), np.int64),
+            np.empty(sizes.max() + 1, np.int64),
+            np.empty(len(bags.features), bool),
+            np.zeros((bags.width, bags.width)),
+        )
+        capacity = (24 if bags.injective else 6) * self._pack_size
+        self._packs = CandidateBlocks(
+            aligned(capacity),
+            np.empty(capacity // ((axes + 2) * LANES), np.int64),
+            np.zeros((MOST_LEVELS, 3), np.int64),
+            np.zeros((MOST_LEVELS, axes + 1, max(axes, 2))),
+            aligned(4 * sizes.max() * LANES),
+            aligned((axes + 3) * LANES),
+        )
+        self._relaxation = Relaxation(
+            aligned((blocks + MOST_LEVELS) * (axes + 3) * LANES),
+            np.zeros((5, axes)),
+            np.zeros((axes, axes)),
+            np.zeros((axes, axes)),
+            aligned(axes * (axes + 3) // 2 * LANES),
+        )
+        self._pack(1, np.zeros(len(bags.features)), 0.0)
+
+    def advance(self) -> None:
+        search, bags, stack = self._search, self._bags, self.explorer.stack
+        event, self.depth = explore(
+            self.explorer,
+            self._packs,
+            self._relaxation,
+            search.coordinates.rows,
+            bags.offsets,
+            bags.power,
+            bags.injective,
+            search.run.cutoff,
+            self.depth,
+            OPERATIONS_A_CALL,
+        )
+        if event == boxes.LOW_CENTRE:
+            self._visit_centre()
+        elif event == boxes.FLAT:
+            search.flats.cover(search.run, self._flat_rows())
+        elif event == boxes.UNRESOLVED:
+            search.run.polish(search.coordinates.beta(self.explorer.box[0]))
+            search.frontier.abandon(stack[self.depth, BOUND])
+        if self.depth > 1 and (not search.frontier or (event == boxes.PAUSED and search.frontier.has_room)):
+            self._give_up(1)
+
+    def _give_up(self, count: int) -> None:
+        """Hand the largest boxes to the frontier. They start again from the first pack."""
+        stack = self.explorer.stack
+        for box in stack[:count].copy():
+            box[LEVEL], box[SPLITS_SINCE_PRICING] = 1, math.inf
+            self._search.frontier.add(box[BOUND], box)
+        stack[: self.depth - count] = stack[count : self.depth]
+        self.depth -= count
+
+    def _visit_centre(self) -> None:
+        """The centre seems to beat the incumbent. Either it does, or the prices no longer suit this box."""
+        run, bags, coordinates = self._search.run, self._bags, self._search.coordinates
+        centre = self.explorer.box[0]
+        if not bags.injective:
+            run.polish(coordinates.beta(centre))
+            return
+        costs = np.abs(coordinates.rows[:, :-1] @ centre) ** bags.power
+        primaries, prices = match(costs, bags.offsets, bags.instances)
+        loss = costs[primaries].sum()
+        if loss < run.cutoff * centre[-1] ** bags.power:
+            run.polish(coordinates.beta(centre))
+        centre_prices(costs, bags.offsets, bags.instances, primaries, prices, PRICE_ROOM * loss / len(primaries))
+
+        stack = self.explorer.stack
+        level = int(stack[self.depth - 3, LEVEL]) + 1 if self.depth > 2 else 2
+        if level + 8 > MOST_LEVELS or self._packs.levels[level - 1, POOL_END] + 4 * self._pack_size > len(
+            self._packs.pool
+        ):
+            self._give_up(self.depth - 2)
+            level = 2
+        self._pack(level, prices[bags.instances], float(prices.sum()) * (1 + 1e-13))
+        stack[self.depth - 2 : self.depth, [LEVEL, SPLITS_SINCE_PRICING]] = level, 0
+
+    def _pack(self, level: int, prices: Floats, paid: float) -> None:
+        pack_rows(self._packs, level, self._search.coordinates.rows, self._bags.offsets, self._order, prices, paid)
+
+    def _flat_rows(self) -> Flags:
+        """The box's survivors, and all other rows in their span, so that nearby boxes give the same set."""
+        features, span = self._bags.features, self.explorer.span
+        outside = np.linalg.norm(features - features @ span.T @ span, axis=1)
+        return self.explorer.survivors | (outside <= boxes.IN_SPAN * np.linalg.norm(features, axis=1))
+
+
+class FlatSubproblems:
+    """The smaller problems that stand in for far boxes which no bound can close.
+
+    Along a direction in which the surviving instances do not vary, the loss stays the same for ever. But in such a
+    box the loss is that of the problem on those instances alone, and so at least that problem's optimum.
+    """
+
+    def __init__(self) -> None:
+        self._seen: set[bytes] = set()
+        self._open: list[BoxSearch] = []
+        self._closed_bound = math.inf
+        self._lock = threading.RLock()
+
+    @property
+    def bound(self) -> float:
+        with self._lock:
+            return min([self._closed_bound, *(search.bound for search in self._open)])
+
+    @property
+    def finished(self) -> bool:
+        with self._lock:
+            return not self._open
+
+    def cover(self, run: Run, kept: Flags) -> None:
+        if not np.logical_or.reduceat(kept, run.bags.offsets[:-1]).all():
+            return
+        name = hashlib.sha256(run.design.rows[kept].tobytes()).digest()
+        with self._lock:
+            if kept.all():
+                self._closed_bound = 0.0
+            elif name not in self._seen:
+                self._seen.add(name)
+                with suppress(CrowdedBagsError):  # Then no assignment in the box beats the cutoff.
+                    smaller = Subproblem(run.design.restricted(np.flatnonzero(kept)), run)
+                    self._open.append(BoxSearch(smaller, flats=self))
+
+    def advance(self, thread: int) -> bool:
+        with self._lock:
+            searches = self._open[::-1]
+        for search in searches:
+            worked = search.advance(thread)
+            with self._lock:
+                if search.finished and search in self._open:
+                    self._closed_bound = min(self._closed_bound, search.bound)
+                    self._open.remove(search)
+                    worked = True
+            if worked:
+                return True
+        return False

@@ -1,0 +1,58 @@
+"""A box on the coefficients that provably holds every better model, as big-M formulations need."""
+
+from typing import NamedTuple
+
+from mirsolve.base.arrays import Floats
+from mirsolve.base.clock import Clock
+from mirsolve.linear.exact.coefficients.box_search import BoxSearch
+from mirsolve.linear.refit.descent import Solution, evaluate
+from mirsolve.linear.run import Run
+
+# Half-widths to try, in spreads of the labels.
+UNITS = (2.0, 8.0, 32.0, 128.0)
+
+
+class Enclosure(NamedTuple):
+    """No coefficients of the run's bags outside [lower, upper] have a summed loss below `outside_bound`."""
+
+    lower: Floats
+    upper: Floats
+    outside_bound: float
+
+
+class _FixedCutoff(Run):
+    """A run that gives up as soon as a model that it is shown beats the target."""
+
+    def __init__(self, run: Run, clock: Clock, target: float) -> None:
+        super().__init__(run.design, clock)
+        self.best = run.incumbent
+        self._target = target
+
+    @property
+    def cutoff(self) -> float:
+        return self._target
+
+    def polish(self, beta: Floats) -> Solution:
+        solution = evaluate(self.bags, beta)
+        if solution.loss < self._target:
+            self.clock.cancel()
+        return solution
+
+
+def prove_enclosure(run: Run, seconds: float, target: float | None = None) -> Enclosure | None:
+    """A box outside which the loss reaches `target`, by default the run's cutoff. None if there is no such proof.
+
+    Under a coefficient bound the user's own box serves, so there is none here.
+    """
+    clock = run.clock.part(seconds)
+    for unit in () if run.bags.bounded else UNITS:
+        searched = run if target is None else _FixedCutoff(run, clock.part(seconds), target)
+        search = BoxSearch(searched, unit, far_only=True)
+        while not (search.finished or clock.stopped or searched.clock.stopped) and search.advance(0):
+            pass
+        if search.finished and search.bound >= searched.cutoff * (1 - 1e-9):
+            origin = search.coordinates.origin
+            return Enclosure(origin - unit, origin + unit, search.bound)
+        if clock.stopped:
+            break
+    return None

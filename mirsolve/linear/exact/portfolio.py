@@ -1,0 +1,112 @@
+"""The threads of `auto` and `bnb`, which take short turns at whatever the schedule names."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Protocol
+
+from mirsolve.base.clock import Clock, in_threads
+from mirsolve.engine.run import StopReason
+from mirsolve.linear.exact.coefficients.search import CoefficientSearch
+from mirsolve.linear.exact.exact_fit.search import ExactFitSearch
+from mirsolve.linear.exact.groups import GroupSearch
+from mirsolve.linear.exact.primaries.search import PrimarySearch
+from mirsolve.linear.exact.schedule import Schedule, Turn
+from mirsolve.linear.exact.singletons import bound_from_singletons
+from mirsolve.linear.heuristic.search import Searcher
+from mirsolve.linear.heuristic.start import find_start
+from mirsolve.linear.run import Run
+
+# Starting threads would cost the smallest proofs more than it gains.
+SOLO_SECONDS = 0.003
+TURN_SECONDS = 0.01
+IDLE_SECONDS = 0.0003
+
+
+class BoundSearch(Protocol):
+    @property
+    def bound(self) -> float: ...
+
+    @property
+    def finished(self) -> bool: ...
+
+    def advance(self, thread: int) -> bool: ...
+
+
+class Portfolio:
+    def __init__(self, run: Run, proof_first: bool) -> None:
+        self._run = run
+        self._schedule = Schedule(run, proof_first)
+        self._singleton_bound = 0.0
+        self._searches: dict[Turn, BoundSearch] = {}
+        self._searchers: dict[int, Searcher] = {}
+        self._exact_fit: ExactFitSearch | None = None
+        self._searches_lock, self._exact_fit_lock = threading.Lock(), threading.Lock()
+
+    def run(self) -> None:
+        """Go on until the run is done, or the searches have ended without closing the gap."""
+        run = self._run
+        find_start(run)
+        if run.done:
+            return
+        self._singleton_bound = bound_from_singletons(run)
+        run.raise_bound(self._singleton_bound)
+        self._work(0, run.clock.part(SOLO_SECONDS))
+        if not (run.done or self._schedule.exhausted):
+            in_threads(lambda thread: self._work(thread, run.clock), run.options.thread_count, run.clock)
+
+    def _work(self, thread: int, clock: Clock) -> None:
+        schedule = self._schedule
+        while not (self._run.proved or clock.stopped or schedule.exhausted):
+            turn, began = schedule.next_turn(), clock.elapsed
+            if turn is Turn.EXACT_FIT and self._exact_fit_lock.acquire(blocking=False):
+                self._seek_exact_fit()
+            elif turn in (Turn.EXACT_FIT, Turn.HEURISTIC):
+                self._improve(thread)
+            else:
+                self._prove(turn, thread)
+            schedule.spent[turn] += clock.elapsed - began
+
+    def _seek_exact_fit(self) -> None:
+        """The caller has taken the lock: this search runs on one thread at a time."""
+        try:
+            self._exact_fit = self._exact_fit or ExactFitSearch(self._run)
+            self._exact_fit.step(TURN_SECONDS)
+            self._schedule.ended[Turn.EXACT_FIT] = self._exact_fit.finished
+        finally:
+            self._exact_fit_lock.release()
+
+    def _improve(self, thread: int) -> None:
+        if thread not in self._searchers:
+            self._searchers[thread] = Searcher(self._run, thread)
+        self._searchers[thread].step(TURN_SECONDS)
+        self._schedule.stalled = any(searcher.stalled for searcher in list(self._searchers.values()))
+
+    def _prove(self, turn: Turn, thread: int) -> None:
+        makers: dict[Turn, Callable[[Run], BoundSearch]] = {
+            Turn.BOXES: CoefficientSearch,
+            Turn.PRIMARIES: PrimarySearch,
+            Turn.GROUPS: lambda run: GroupSearch(run, self._singleton_bound),
+        }
+        with self._searches_lock:
+            if turn not in self._searches:
+                self._searches[turn] = makers[turn](self._run)
+        search = self._searches[turn]
+        worked, finished = search.advance(thread), search.finished
+        # The bound is read after `finished`, so that a search which has ended has also reported.
+        self._run.raise_bound(search.bound)
+        if finished:
+            self._schedule.ended[turn] = True
+        elif not worked:
+            time.sleep(IDLE_SECONDS)
+
+
+def auto(run: Run) -> StopReason:
+    Portfolio(run, proof_first=False).run()
+    return StopReason.PRECISION
+
+
+def bnb(run: Run) -> StopReason:
+    """It differs from `auto` only where a proof seems out of reach."""
+    Portfolio(run, proof_first=True).run()
+    return StopReason.PRECISION

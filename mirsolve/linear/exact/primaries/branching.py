@@ -1,0 +1,198 @@
+"""Depth-first branch-and-bound over primaries, one bag at a time. formulations/branch-and-bound.md has the proofs.
+
+Each node keeps a quadratic that lies below the squared loss of its primaries at every model for which they are the
+right choice. More bags only add to it. Bags of one come first, and share the root's quadratic.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mirsolve.base.arrays import Floats, Ints
+from mirsolve.base.jit import inner, lean_kernel
+from mirsolve.base.simd import LANES
+from mirsolve.engine.bags import Bags
+from mirsolve.linear.exact.primaries.lookahead import choose_bag
+from mirsolve.linear.exact.primaries.open_bags import OpenBags
+from mirsolve.linear.refit.least_absolute import minimise_deviations
+from mirsolve.linear.refit.least_squares import givens_update, load_row, minimise_factor
+
+# Why `descend_tree` returned.
+PAUSED, EXHAUSTED, LEAF = range(3)
+UNEXPANDED = -1
+# After this many looks ahead at one depth that show nothing, only one node in this many takes a full look.
+PATIENCE = 32
+# Taking a rival's row out of the quadratic is stable while its leverage, and the share of the curvature that goes,
+# stay below these.
+MOST_LEVERAGE, MOST_CURVATURE = 10.0, 0.6
+MOST_PENALTY = 1e4
+FAR_START = 10.0
+
+
+class Path(NamedTuple):
+    """A node and the untried options of its ancestors. Levels count the depths below the bags of one."""
+
+    bags: Ints  # For each depth, the bag
+    rows: Ints  # and its primary.
+    untried: Ints  # For each level: how many options are left,
+    options: Ints  # their rows, the most promising last,
+    penalties: Floats  # their multipliers on (own square - rival's square),
+    rivals: Ints  # the row with the least residual,
+    factors: Floats  # the quadratic,
+    minima: Floats  # and its least value.
+    taken: Floats  # For each bag: infinite if it has a primary, else 0.
+    barred: Floats  # For each place: positive if it is empty, or its instance is primary elsewhere.
+
+
+class Workspace(NamedTuple):
+    singletons: int
+    bounded: bool
+    sharer_starts: Ints  # For each instance, where `sharers` lists its places.
+    sharers: Ints
+    fruitless: Ints  # For each level, how many looks ahead in a row have shown nothing.
+    # Scratch for the fits that the quadratic only bounds: L1, and those under limits.
+    beta: Floats
+    reduced: Floats
+    vectors: Floats
+    edges: Floats
+    numbers: Floats
+    places: Ints
+
+
+@inner
+def _fit(bags: Bags, path: Path, space: Workspace, count: int) -> float:
+    """A lower bound on the loss of the first `count` primaries, which heeds the limits and the power."""
+    level, beta = count - space.singletons, space.beta
+    if bags.power == 2:
+        excess = minimise_factor(path.factors[level], bags.limits, beta, space.reduced, space.vectors)
+        return path.minima[level] + (excess if excess > 0.0 else 0.0)
+    if path.minima[level] == 0.0 and not space.bounded:
+        return 0.0
+    # Each fit starts from the last, unless that lies so far out that it would cost accuracy.
+    for k in range(len(beta)):
+        if not abs(beta[k]) < FAR_START:
+            beta[k] = 0.0
+    return minimise_deviations(bags, path.bags, path.rows, count, beta, space.edges, space.numbers, space.places)
+
+
+@inner
+def _plain_squares(bags: Bags, path: Path, space: Workspace) -> float:
+    """The least sum of squares of a full path, which the penalties may have understated."""
+    factor, row, squares = space.reduced, space.vectors[0], 0.0
+    for k in range(len(factor)):
+        for column in range(len(row)):
+            factor[k, column] = 0.0
+    for depth in range(len(bags.labels)):
+        load_row(bags, path.bags[depth], path.rows[depth], row)
+        squares += givens_update(factor, factor, row, 1.0)
+    return squares
+
+
+@inner
+def _list_options(bags: Bags, ahead: OpenBags, path: Path, level: int, bag: int, room: float) -> None:
+    """List the bag's rows that raise the quadratic by less than `room`.
+
+    Unless the problem is injective, a row is the right choice only where its square is at most its rival's. There,
+    adding any multiple of the difference can only lower the quadratic, while it lifts the minimum.
+    """
+    first, count = bags.offsets[bag], 0
+    start = ahead.slot_starts[bag // LANES] * LANES + bag % LANES
+    residuals, leverages = ahead.residuals[start:], ahead.leverages[start:]
+    nearest = 0
+    for at in range(0, (bags.offsets[bag + 1] - first) * LANES, LANES):
+        if abs(residuals[at]) < abs(residuals[nearest]):
+            nearest = at
+        if path.barred[start + at] == 0.0 and not residuals[at] ** 2 > room * (1.0 + leverages[at]):
+            place = count
+            while place:
+                other = (path.options[level, place - 1] - first) * LANES
+                if residuals[other] ** 2 / (1.0 + leverages[other]) >= residuals[at] ** 2 / (1.0 + leverages[at]):
+                    break
+                path.options[level, place] = path.options[level, place - 1]
+                place -= 1
+            path.options[level, place] = first + at // LANES
+            count += 1
+    path.untried[level], path.rivals[level] = count, first + nearest // LANES
+    rival, rival_leverage = abs(residuals[nearest]), leverages[nearest]
+    for option in range(count):
+        at = (path.options[level, option] - first) * LANES
+        own, leverage = abs(residuals[at]), leverages[at]
+        # The multiplier at which the two residuals meet, damped. Times the rival's leverage, it stays below 1.
+        penalty = MOST_CURVATURE * (own - rival * (1.0 + leverage)) / (own * rival_leverage + rival * leverage)
+        usable = penalty > 0.0 and rival_leverage < MOST_LEVERAGE and len(bags.instances) == 0
+        path.penalties[level, option] = min(penalty, MOST_PENALTY) if usable else 0.0
+
+
+@inner
+def _claim(bags: Bags, path: Path, space: Workspace, depth: int, change: float) -> None:
+    """Make (+1) or unmake (-1) the depth's row the primary of its bag."""
+    path.taken[path.bags[depth]] = np.inf if change > 0.0 else 0.0
+    if len(bags.instances):
+        instance = bags.instances[path.rows[depth]]
+        for sharer in range(space.sharer_starts[instance], space.sharer_starts[instance + 1]):
+            path.barred[space.sharers[sharer]] += change
+
+
+@lean_kernel
+def descend_tree(
+    bags: Bags, ahead: OpenBags, path: Path, space: Workspace, cutoff: float, depth: int, budget: float
+) -> tuple[int, int]:
+    """Search for about `budget` operations, and return why it stopped and the new depth. Start at depth 0."""
+    width, row = bags.features.shape[1], space.vectors[0]
+    # The sum of absolute residuals is at least the root of the sum of their squares.
+    most = cutoff if bags.power == 2 else cutoff * abs(cutoff)
+    group_work = (width + 4) ** 2 * len(ahead.slots) / (len(ahead.slot_starts) - 1)
+    while budget > 0.0:
+        budget -= (width + 8) ** 2
+        level = depth - space.singletons
+        if level < 0:
+            path.bags[depth] = path.rows[depth] = depth
+            load_row(bags, depth, depth, row)
+            path.minima[0] += givens_update(path.factors[0], path.factors[0], row, 1.0)
+            _claim(bags, path, space, depth, 1.0)
+            depth += 1
+            continue
+        if path.untried[level] == UNEXPANDED:
+            path.untried[level], room, idle = 0, most - path.minima[level], space.fruitless[level]
+            if room > 0.0:
+                hasty = idle > PATIENCE and idle % PATIENCE != 0
+                bag, score, weighed = choose_bag(
+                    ahead, path.factors[level], path.taken, path.barred, room, depth, space.singletons // LANES, hasty
+                )
+                budget -= weighed * group_work
+                space.fruitless[level] = 0
+                if bag >= 0:
+                    path.bags[depth] = bag
+                    _list_options(bags, ahead, path, level, bag, room)
+                    if depth < width and score == path.untried[level]:
+                        space.fruitless[level] = idle + 1
+        if path.untried[level] == 0:
+            if level == 0:
+                return EXHAUSTED, depth
+            depth -= 1
+            _claim(bags, path, space, depth, -1.0)
+            continue
+
+        path.untried[level] -= 1
+        path.rows[depth] = path.options[level, path.untried[level]]
+        penalty, factor = path.penalties[level, path.untried[level]], path.factors[level + 1]
+        load_row(bags, path.bags[depth], path.rows[depth], row)
+        path.minima[level + 1] = path.minima[level] + givens_update(path.factors[level], factor, row, 1.0 + penalty)
+        if penalty > 0.0:
+            load_row(bags, path.bags[depth], path.rivals[level], row)
+            path.minima[level + 1] += givens_update(factor, factor, row, -penalty)
+        if path.minima[level + 1] >= most:
+            continue
+        if bags.power == 1 or space.bounded:
+            budget -= ((depth if bags.power == 1 else 0) + width + 8) * (width + 4) ** 2
+            if _fit(bags, path, space, depth + 1) >= cutoff:
+                continue
+        if depth + 1 == len(bags.labels):
+            budget -= depth * (width + 4) ** 2
+            if _plain_squares(bags, path, space) < most:
+                return LEAF, depth
+            continue
+        _claim(bags, path, space, depth, 1.0)
+        depth += 1
+        path.untried[level + 1] = UNEXPANDED
+    return PAUSED, depth

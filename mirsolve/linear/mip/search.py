@@ -1,0 +1,108 @@
+"""Rounds of a back end, until no assignment is left that could beat the incumbent.
+
+A back end only ever solves a relaxation: its tolerances, big-M leakage, tangents and grids all understate the
+loss. So each assignment that it returns is fitted exactly and then forbidden. The bound is the lesser of the back
+end's bound on the assignments that remain and the exact bounds on those forbidden.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from mirsolve.base.arrays import Floats, Ints, cheapest_rows
+from mirsolve.engine.milp.processes import run_task
+from mirsolve.engine.milp.program import Program, Task
+from mirsolve.linear.run import Run
+
+# The error in each bag by which a back end's tolerances may overstate a loss, as a share of the labels' spread.
+TOLERANCE = 1e-6
+SMALLEST_UNIT = 1e-3
+# Multiples of the typical error. Up to the last, tangents understate a square by at most 1% of the typical square.
+TANGENT_POINTS = 0.2 * np.arange(1, 23)
+REFINED_FITS = 5
+
+
+class Fit(NamedTuple):
+    floor: float  # No model in the box has a smaller loss with these primaries.
+    errors: Floats  # Each bag's error under the best model found for them.
+
+
+def typical_error(run: Run) -> float:
+    if run.best is None:
+        return 0.25
+    return max((run.best.loss / len(run.bags.labels)) ** (1 / run.bags.power), SMALLEST_UNIT)
+
+
+def spread_tangents(program: Program) -> Program:
+    return program.with_tangents(np.outer(program.unit * TANGENT_POINTS, np.ones(len(program.errors))))
+
+
+class Search:
+    """`fit` offers the run the best model for given primaries."""
+
+    def __init__(self, run: Run, program: Program, backend: str, fit: Callable[[Ints], Fit], tuned: bool) -> None:
+        self._run, self._program, self._backend, self._fit, self._tuned = run, program, backend, fit, tuned
+        self._fits: dict[tuple[int, ...], Fit] = {}
+        self._bound = 0.0
+
+    def prove(self) -> float:
+        """A bound on the summed loss of every point of the program."""
+        while not (self._run.clock.stopped or self._settled):
+            if self._run.best is not None:
+                self._examine(self._run.best.primaries)
+            known = len(self._fits)
+            if not self._round():
+                return 0.0
+            if len(self._fits) == known:
+                break
+        return self._bound
+
+    @property
+    def _settled(self) -> bool:
+        return self._run.best is not None and max(self._bound, self._run.bound) >= self._run.cutoff
+
+    def _examine(self, primaries: Ints) -> None:
+        if (key := tuple(primaries.tolist())) not in self._fits:
+            self._fits[key] = self._fit(primaries)
+
+    def _round(self) -> bool:
+        """Ask for assignments that are not yet fitted. False if the back end cannot be trusted."""
+        run, unit = self._run, typical_error(self._run)
+        scale, cutoff = unit**run.bags.power, math.inf if run.best is None else run.cutoff
+        floor = min((fit.floor for fit in self._fits.values()), default=math.inf)
+        ceiling = self._shifted(cutoff, unit, +1)
+        task = Task(
+            self._relaxation(unit, ceiling),
+            threads=run.options.thread_count,
+            seed=run.options.seed,
+            ceiling=ceiling / scale,
+            gap=run.options.gap / 4,
+            tuned=self._tuned and run.best is not None,
+        )
+        for report in run_task(self._backend, task, run.clock):
+            if report.point is not None:
+                self._examine(cheapest_rows(-report.point[self._program.choices], run.bags.offsets))
+            # What reaches the ceiling is worth the cutoff, which a round trip through the tolerance could just miss.
+            rest = cutoff if report.bound >= task.ceiling else self._shifted(report.bound * scale, unit, -1)
+            self._bound = max(self._bound, min(rest, floor))
+            # A solution below the bound shows that the back end has gone wrong.
+            if report.failed or (run.best is not None and self._bound > self._shifted(run.best.loss, unit, +1)):
+                return False
+        return True
+
+    def _relaxation(self, unit: float, ceiling: float) -> Program:
+        power = self._run.bags.power
+        relaxation = self._program.with_loss(power, unit, ceiling ** (1 / power)).without(list(self._fits))
+        if power == 1 or (self._backend == "scip" and not self._tuned):
+            return relaxation
+        best_fits = sorted(self._fits.values(), key=lambda fit: fit.floor)[:REFINED_FITS]
+        errors = np.array([fit.errors for fit in best_fits]).reshape(-1, len(relaxation.errors))
+        return spread_tangents(relaxation).with_tangents(errors)
+
+    def _shifted(self, loss: float, unit: float, direction: int) -> float:
+        """The most (+1) or least (-1) that a loss becomes when every error moves by the tolerance."""
+        power = self._run.bags.power
+        shift = TOLERANCE * max(unit, 1.0) * len(self._program.errors) ** (1 / power)
+        return max(max(loss, 0.0) ** (1 / power) + direction * shift, 0.0) ** power

@@ -1,0 +1,1 @@
+"""The best coefficients for given primaries."""

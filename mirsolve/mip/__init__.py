@@ -1,1 +1,0 @@
-"""The mixed-integer formulations, and the back ends that solve them. formulations/ has the mathematics."""

@@ -1,1 +1,0 @@
-"""One module for each solver. Only worker processes import them."""

@@ -1,1 +1,0 @@
-"""The published methods of Chauhan et al. (2024), written for any model. `solve` and `fit` both run them."""

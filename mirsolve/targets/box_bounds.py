@@ -1,0 +1,141 @@
+"""Branch-and-bound on the target point. formulations/target-point.md derives the bounds.
+
+A box is a row of its centre, its half-widths and its parent's bound.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mirsolve.base.arrays import Floats, Ints
+from mirsolve.base.jit import inner, kernel
+from mirsolve.targets.link_kernels import link_terms
+
+_link_terms = inner(link_terms)
+
+
+class Spheres(NamedTuple):
+    """With `minimax`, the loss is the largest error of a bag. Otherwise it is the sum of the squared errors."""
+
+    features: Floats
+    offsets: Ints
+    labels: Floats
+    kind: int
+    scale: float
+    minimax: bool
+    resolution: float
+
+
+@inner
+def _bound_box(spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, gaps: Floats) -> tuple[float, float]:
+    """A bound on the loss in the box, and the loss at its centre (infinite if the bound has reached the cutoff)."""
+    features, width = spheres.features, len(gradient)
+    squared_radius = 0.0
+    for k in range(width):
+        gradient[k] = 0.0
+        squared_radius += box[width + k] ** 2
+    radius = np.sqrt(squared_radius)
+    by_intervals = by_tangents = at_centre = 0.0
+    for bag in range(len(spheres.labels)):
+        start, end, label = spheres.offsets[bag], spheres.offsets[bag + 1], spheres.labels[bag]
+        least = most = distance = np.inf
+        primary = start
+        for row in range(start, end):
+            near = far = central = 0.0
+            for k in range(width):
+                offset = abs(box[k] - features[row, k])
+                near += max(offset - box[width + k], 0.0) ** 2
+                far += (offset + box[width + k]) ** 2
+                central += offset * offset
+            gaps[row - start] = near
+            least, most = min(least, near), min(most, far)
+            primary = row if central < distance else primary
+            distance = min(distance, central)
+        distance = np.sqrt(distance)
+        # The link is monotone, so the prediction stays between its values at the two ends.
+        one_end, _, bend = _link_terms(spheres.kind, spheres.scale, np.sqrt(least))
+        other_end = _link_terms(spheres.kind, spheres.scale, np.sqrt(most))[0]
+        miss = max(min(one_end, other_end) - label, label - max(one_end, other_end), 0.0)
+        prediction, slope, _ = _link_terms(spheres.kind, spheres.scale, distance)
+        error = prediction - label
+        if spheres.minimax:
+            by_intervals, at_centre = max(by_intervals, miss), max(at_centre, abs(error))
+        else:
+            by_intervals, at_centre = by_intervals + miss * miss, at_centre + error * error
+        if by_intervals >= cutoff:
+            return by_intervals, np.inf
+        if spheres.minimax or distance == 0.0:
+            by_tangents += miss * miss
+            continue
+
+        # How far the bag's distance can stray from the primary's tangent plane, on the side that lowers the loss.
+        pull, stray = 2.0 * error * slope, 0.0
+        if pull <= 0.0:
+            stray = min(0.5 * squared_radius / distance, 2.0 * radius)
+        else:
+            # Every distance lies above its own tangent plane, so only a rival's plane can dip below.
+            for row in range(start, end):
+                if row == primary or gaps[row - start] > most:
+                    continue
+                rival = 0.0
+                for k in range(width):
+                    rival += (box[k] - features[row, k]) ** 2
+                rival = np.sqrt(rival)
+                dip = distance - rival
+                for k in range(width):
+                    tilt = (box[k] - features[row, k]) / rival - (box[k] - features[primary, k]) / distance
+                    dip += abs(tilt) * box[width + k]
+                stray = max(stray, dip)
+        height = error * error - abs(pull) * stray - abs(error) * bend * squared_radius
+        # Either term is valid; a tangent that starts below the interval's bound is seldom worth its slope.
+        if height > miss * miss:
+            by_tangents += height
+            for k in range(width):
+                gradient[k] += pull / distance * (box[k] - features[primary, k])
+        else:
+            by_tangents += miss * miss
+    if spheres.minimax:
+        return by_intervals, at_centre
+    for k in range(width):
+        by_tangents -= abs(gradient[k]) * box[width + k]
+    return max(by_intervals, by_tangents), at_centre
+
+
+@kernel
+def dive(
+    spheres: Spheres, stack: Floats, depth: int, cutoff: float, record: float, budget: int, found: Floats
+) -> tuple[int, float, bool]:
+    """Examine up to `budget` boxes from the top of the stack, dropping those whose bound reaches the cutoff.
+
+    Stops early at a centre whose loss is below `record`, and writes it to `found`. Returns the new depth, the least
+    bound of the boxes that were too small to split, and whether it found such a centre.
+    """
+    width = len(found)
+    gradient, gaps = np.empty(width), np.empty(len(spheres.features))
+    unresolved, beaten = np.inf, False
+    while depth and budget and not beaten:
+        budget -= 1
+        depth -= 1
+        box = stack[depth]
+        bound, at_centre = _bound_box(spheres, box, cutoff, gradient, gaps)
+        bound = max(bound, box[2 * width])
+        beaten = at_centre < record
+        axis = 0
+        for k in range(width):
+            found[k] = box[k]
+            axis = k if box[width + k] > box[width + axis] else axis
+        if bound >= cutoff:
+            continue
+        if box[width + axis] <= spheres.resolution or depth + 2 > len(stack):
+            unresolved = min(unresolved, bound)
+            continue
+        box[width + axis] *= 0.5
+        box[2 * width] = bound
+        for k in range(len(box)):
+            stack[depth + 1, k] = box[k]
+        # The downhill half goes on top.
+        uphill = box[width + axis] if gradient[axis] > 0.0 else -box[width + axis]
+        box[axis] += uphill
+        stack[depth + 1, axis] -= uphill
+        depth += 2
+    return depth, unresolved, beaten
