@@ -11,7 +11,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from mirsolve.base.arrays import Floats, bag_of_rows
 from mirsolve.base.errors import InputError
-from mirsolve.engine.bags import Bags
+from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.learning.em import Targets, em_by_refits
 from mirsolve.learning.posterior import Scores, score
 
@@ -31,7 +31,7 @@ class Round(NamedTuple):
 class CrossFitted:
     """Predicts each bag from the other folds. A flexible model would otherwise learn its own guesses by heart."""
 
-    def __init__(self, template: Any, bags: Bags, folds: int, random: np.random.Generator) -> None:
+    def __init__(self, template: Any, bags: LabelledBags, folds: int, random: np.random.Generator) -> None:
         self._template = template
         self._folds = (random.permutation(len(bags.labels)) % folds)[bag_of_rows(bags.offsets)]
 
@@ -63,7 +63,7 @@ def weight_keyword(estimator: Any) -> str:
     return "sample_weight"
 
 
-def best_round(bags: Bags, learner: CrossFitted, most_rounds: int) -> tuple[Round, bool]:
+def best_round(bags: LabelledBags, learner: CrossFitted, most_rounds: int) -> tuple[Round, bool]:
     """The round that predicts held-out bags best, and whether it matched bag means rather than the likelihood."""
     chosen = _best_round(bags, learner, most_rounds, by_means=False)
     if chosen.scores.doubtful:
@@ -73,7 +73,7 @@ def best_round(bags: Bags, learner: CrossFitted, most_rounds: int) -> tuple[Roun
     return chosen, False
 
 
-def _best_round(bags: Bags, learner: CrossFitted, most_rounds: int, by_means: bool) -> Round:
+def _best_round(bags: LabelledBags, learner: CrossFitted, most_rounds: int, by_means: bool) -> Round:
     rounds = em_by_refits(bags, learner, by_means, float(bags.labels.mean()))
     best, least = None, math.inf
     for number, (targets, predictions) in enumerate(islice(rounds, most_rounds), 1):

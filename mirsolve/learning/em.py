@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints, rows_of_bags
-from mirsolve.engine.bags import Bags
+from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.engine.training.learners import GradientLearner, bag_means, minibatches
 from mirsolve.learning.posterior import LEAST_VARIANCE, Posterior, score, squared_errors
 
@@ -34,7 +34,7 @@ class Targets(NamedTuple):
 
 
 class Expectation:
-    def __init__(self, bags: Bags, by_means: bool) -> None:
+    def __init__(self, bags: LabelledBags, by_means: bool) -> None:
         self._posterior = None if by_means else Posterior(bags.instances)
         self.variance = float(bags.labels.var()) or 1.0
         self._least = LEAST_VARIANCE * self.variance
@@ -55,7 +55,7 @@ class Expectation:
 
 
 def em_by_refits(
-    bags: Bags, learner: WeightedLearner, by_means: bool, start: Floats | float = 0.0
+    bags: LabelledBags, learner: WeightedLearner, by_means: bool, start: Floats | float = 0.0
 ) -> Iterator[tuple[Targets, Floats]]:
     """From the predictions `start`, yield each round's targets and new predictions, until they settle."""
     expectation, count = Expectation(bags, by_means), len(bags.labels)
@@ -82,7 +82,13 @@ def em_by_refits(
 
 
 def em_by_steps(
-    bags: Bags, learner: GradientLearner, by_means: bool, random: np.random.Generator, *, epochs: int, batch_size: int
+    bags: LabelledBags,
+    learner: GradientLearner,
+    by_means: bool,
+    random: np.random.Generator,
+    *,
+    epochs: int,
+    batch_size: int,
 ) -> Iterator[bool]:
     """An E-step and one gradient step on each minibatch. After each, yield whether an epoch has ended."""
     expectation = Expectation(bags, by_means)

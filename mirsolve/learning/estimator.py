@@ -12,7 +12,7 @@ from mirsolve.base.errors import InputError, MissingExtraError
 from mirsolve.data.problem import Problem
 from mirsolve.data.tables import Table, feature_matrix
 from mirsolve.engine.assignment import assign
-from mirsolve.engine.bags import Bags
+from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.learning.injective import shared_instances
 from mirsolve.learning.posterior import Posterior, score, squared_errors
 
@@ -88,7 +88,7 @@ class MIRRegressor(RegressorMixin, BaseEstimator):
 
         problem = problem.with_same_features() if self.same_features else problem
         instances = shared_instances(problem) if self.injective else np.empty(0, np.int64)
-        bags = Bags(problem.features, problem.labels, problem.offsets, instances, np.empty(0), 2)
+        bags = LabelledBags(problem.features, problem.labels, problem.offsets, instances)
         learner = CrossFitted(template, bags, self.folds, np.random.default_rng(seed))
         chosen, by_means = best_round(bags, learner, self.max_rounds)
 

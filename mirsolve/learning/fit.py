@@ -12,9 +12,9 @@ from mirsolve.base.clock import Clock
 from mirsolve.base.errors import InputError
 from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
-from mirsolve.engine.bags import Bags
 from mirsolve.engine.result import describe_assignment
 from mirsolve.engine.run import StopReason
+from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.learning.forms import blocks, standardised
 from mirsolve.learning.injective import shared_instances
 from mirsolve.learning.model import Model
@@ -91,7 +91,7 @@ def fit(
         for part in blocks(len(rows)):
             inputs[part] = standardised(problem.features[rows[part]], centres, scales)
         labels = (problem.labels[order] - label_centre) / label_scale
-        bags = Bags(inputs, labels, offsets, instances[rows] if len(instances) else instances, np.empty(0), 2)
+        bags = LabelledBags(inputs, labels, offsets, instances[rows] if len(instances) else instances)
 
         with np.errstate(all="ignore"):
             trial, reached = train(bags, Trainer(bags, chosen, seed), clock, report)

@@ -10,7 +10,7 @@ import numpy as np
 
 from mirsolve.base.arrays import offsets_from_sizes
 from mirsolve.base.clock import Clock
-from mirsolve.engine.bags import Bags
+from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.learning.posterior import Scores, score
 from mirsolve.learning.training import MANY_BAGS, Checkpoint, Trainer
 
@@ -33,7 +33,9 @@ class Trial(NamedTuple):
     reached: Checkpoint | None  # On the first fold.
 
 
-def train(bags: Bags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial], None]) -> tuple[Trial, Checkpoint]:
+def train(
+    bags: LabelledBags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial], None]
+) -> tuple[Trial, Checkpoint]:
     """The choices and the model. The bags must be in random order."""
     settings = trainer.settings
     chosen = Trial(1.0 if settings.regularisation is None else settings.regularisation, False, None, None, None)
@@ -49,7 +51,7 @@ def train(bags: Bags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial]
 
 
 class _Search:
-    def __init__(self, bags: Bags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial], None]) -> None:
+    def __init__(self, bags: LabelledBags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial], None]) -> None:
         self._bags, self._trainer, self._clock, self._on_trial = bags, trainer, clock, on_trial
         self._runs: dict[tuple[float, bool], list[tuple[Scores, Checkpoint]]] = {}
         settings, count = trainer.settings, len(bags.labels)
@@ -118,10 +120,10 @@ class _Search:
             for place, (learner, _) in enumerate(folds[0])
         ]
 
-    def _folds(self) -> Iterator[tuple[Bags, Bags]]:
+    def _folds(self) -> Iterator[tuple[LabelledBags, LabelledBags]]:
         count = len(self._bags.labels)
         for fold in range(self._fold_count):
-            bags = self._bags.select(np.roll(np.arange(count), fold * self._held))[0] if fold else self._bags
+            bags = self._bags.select(np.roll(np.arange(count), fold * self._held)) if fold else self._bags
             yield _span(bags, 0, count - self._held), _span(bags, count - self._held, count)
 
 
@@ -130,7 +132,7 @@ def _unexplained(scores: Scores | None, by_means: bool) -> float:
     return scores.unexplained(by_means)
 
 
-def _span(bags: Bags, first: int, last: int) -> Bags:
+def _span(bags: LabelledBags, first: int, last: int) -> LabelledBags:
     """Consecutive bags, without a copy of their features."""
     rows = slice(bags.offsets[first], bags.offsets[last])
     return bags._replace(

@@ -12,7 +12,7 @@ import numpy as np
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.clock import Clock
 from mirsolve.engine.assignment import assign
-from mirsolve.engine.bags import Bags
+from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.engine.training.baselines import alternate, fit_instances, fit_means, prune
 from mirsolve.engine.training.settings import Penalties
 from mirsolve.engine.training.wtd_assign import train_weighted
@@ -44,7 +44,7 @@ class Checkpoint(NamedTuple):
     learner: AnyLearner
     claims: Floats | Ints | None = None  # The method's own view of the primaries: weights by row, or the rows kept.
 
-    def primaries(self, bags: Bags, probabilities: Floats) -> Ints:
+    def primaries(self, bags: LabelledBags, probabilities: Floats) -> Ints:
         """The rows that the method favours most. `probabilities` decide where it has no view."""
         favour = probabilities
         if self.claims is not None and self.claims.dtype.kind == "f":
@@ -57,7 +57,7 @@ class Checkpoint(NamedTuple):
 class Trainer:
     """Steps and batches are sized on all the bags, so that a run on most of them is a fair trial."""
 
-    def __init__(self, bags: Bags, settings: Settings, seed: int) -> None:
+    def __init__(self, bags: LabelledBags, settings: Settings, seed: int) -> None:
         self.settings, self._seed, self._count = settings, seed, len(bags.labels)
         self._terms = None if settings.model == "mlp" else Terms(bags.features, settings.model == "quadratic")
         # With many bags, EM continues from the last run's model. Trials then share one fold, so that nothing leaks.
@@ -76,7 +76,7 @@ class Trainer:
             self.settings.method == "wtd-assign" and not self.settings.assignment_rate
         )
 
-    def run(self, bags: Bags, strength: float, by_means: bool, clock: Clock) -> Iterator[Checkpoint]:
+    def run(self, bags: LabelledBags, strength: float, by_means: bool, clock: Clock) -> Iterator[Checkpoint]:
         """Yields at least once, even if the clock has stopped."""
         random = np.random.default_rng([self._seed, 1])
         learner = self._learner(bags, strength, random, clock)
@@ -96,7 +96,7 @@ class Trainer:
                 (fit_instances if method == "insmir" else fit_means)(bags, learner)
                 yield Checkpoint(learner)
 
-    def _learner(self, bags: Bags, strength: float, random: np.random.Generator, clock: Clock) -> AnyLearner:
+    def _learner(self, bags: LabelledBags, strength: float, random: np.random.Generator, clock: Clock) -> AnyLearner:
         settings, rate = self.settings, self.settings.learning_rate
         if self._terms is not None:
             return RidgeLearner(
@@ -117,7 +117,7 @@ class Trainer:
         )
 
     def _em(
-        self, bags: Bags, learner: AnyLearner, by_means: bool, random: np.random.Generator, clock: Clock
+        self, bags: LabelledBags, learner: AnyLearner, by_means: bool, random: np.random.Generator, clock: Clock
     ) -> Iterator[Checkpoint]:
         if isinstance(learner, RidgeLearner):
             start: Floats | float = 0.0
@@ -136,7 +136,7 @@ class Trainer:
             yield Checkpoint(copy(learner))
 
     def _wtd_assign(
-        self, bags: Bags, learner: AnyLearner, by_means: bool, random: np.random.Generator, clock: Clock
+        self, bags: LabelledBags, learner: AnyLearner, by_means: bool, random: np.random.Generator, clock: Clock
     ) -> Iterator[Checkpoint]:
         rate = self.settings.assignment_rate
         steps = train_weighted(
@@ -162,7 +162,9 @@ class Trainer:
             if ends_epoch and left % spacing == 0:
                 yield state
 
-    def _pir(self, bags: Bags, learner: AnyLearner, random: np.random.Generator, clock: Clock) -> Iterator[Checkpoint]:
+    def _pir(
+        self, bags: LabelledBags, learner: AnyLearner, random: np.random.Generator, clock: Clock
+    ) -> Iterator[Checkpoint]:
         """The least training loss so far, at a few rounds of the first start and after the last start."""
         best, least = Checkpoint(learner), math.inf
         pauses = list(PIR_PAUSES)

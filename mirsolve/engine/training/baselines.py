@@ -6,21 +6,21 @@ import numpy as np
 
 from mirsolve.base.arrays import Ints, bag_of_rows, cheapest_rows, offsets_from_sizes
 from mirsolve.engine.assignment import assign
-from mirsolve.engine.bags import Bags
+from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.engine.training.learners import Learner, bag_means
 
 
-def fit_instances(bags: Bags, learner: Learner) -> None:
+def fit_instances(bags: LabelledBags, learner: Learner) -> None:
     """InsMIR (Ray and Craven, 2005): every instance takes its bag's label."""
     learner.fit(bags.features, np.repeat(bags.labels, np.diff(bags.offsets)))
 
 
-def fit_means(bags: Bags, learner: Learner) -> None:
+def fit_means(bags: LabelledBags, learner: Learner) -> None:
     """AggMIR (Wang et al., 2008): every bag is the mean of its instances."""
     learner.fit(bag_means(bags.features, bags.offsets), bags.labels)
 
 
-def alternate(bags: Bags, learner: Learner) -> Iterator[tuple[float, Ints]]:
+def alternate(bags: LabelledBags, learner: Learner) -> Iterator[tuple[float, Ints]]:
     """PIR (Ray and Page, 2001): yield the summed loss and the best primaries, and refit those, until they settle."""
     row_labels = np.repeat(bags.labels, np.diff(bags.offsets))
     previous = None
@@ -34,7 +34,7 @@ def alternate(bags: Bags, learner: Learner) -> Iterator[tuple[float, Ints]]:
         previous = primaries
 
 
-def prune(bags: Bags, learner: Learner, random: np.random.Generator) -> Iterator[Ints]:
+def prune(bags: LabelledBags, learner: Learner, random: np.random.Generator) -> Iterator[Ints]:
     """BPMIR (Wang et al., 2008): yield the rows that are left after each fit.
 
     As in the code of Chauhan et al., a fit matches each label with the mean prediction of the bag's remaining

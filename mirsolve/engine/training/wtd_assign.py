@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints, rows_of_bags
-from mirsolve.engine.bags import Bags
+from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.engine.training.learners import Adam, GradientLearner, minibatches
 from mirsolve.engine.training.settings import Penalties
 
@@ -55,7 +55,7 @@ def weighted_loss(
 
 
 def train_weighted(
-    bags: Bags,
+    bags: LabelledBags,
     learner: GradientLearner,
     penalties: Penalties,
     random: np.random.Generator,

@@ -6,8 +6,8 @@ import math
 import numpy as np
 
 from mirsolve.engine.assignment import assign
-from mirsolve.engine.bags import Bags
 from mirsolve.engine.run import StopReason
+from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.engine.training.baselines import alternate, fit_instances, fit_means, prune
 from mirsolve.engine.training.settings import Penalties, require_amounts, require_counts
 from mirsolve.engine.training.wtd_assign import train_weighted
@@ -37,9 +37,9 @@ def wtd_assign(
     penalties = Penalties(entropy_weight, sum_weight, overlap_weight, bag_weight)
     require_amounts(learning_rate=learning_rate, assignment_rate=assignment_rate)
     require_counts(batch_size=batch_size, epochs=epochs)
-    bags, random = run.bags, np.random.default_rng(run.options.seed)
+    bags, random = _labelled(run), np.random.default_rng(run.options.seed)
     epochs = epochs or max(LEAST_STEPS // math.ceil(len(bags.labels) / batch_size), LEAST_EPOCHS)
-    learner = LinearLearner(bags, run.clock, learning_rate)
+    learner = LinearLearner(run.bags, run.clock, learning_rate)
     learner.move_to(run.best.beta if run.best else 0.1 * _random_beta(bags, random))
     _offer(run, learner)
     finished = 0
@@ -60,8 +60,8 @@ def wtd_assign(
 def pir(run: Run, restarts: int | None = None) -> StopReason:
     """Alternate from the AggMIR fit, then from random hyperplanes."""
     require_counts(restarts=restarts)
-    bags, random = run.bags, np.random.default_rng(run.options.seed)
-    learner = LinearLearner(bags, run.clock)
+    bags, random = _labelled(run), np.random.default_rng(run.options.seed)
+    learner = LinearLearner(run.bags, run.clock)
     recurrences = last_gain = 0
     for start in range(restarts) if restarts else itertools.count():
         if start:
@@ -84,7 +84,7 @@ def pir(run: Run, restarts: int | None = None) -> StopReason:
 
 def bpmir(run: Run) -> StopReason:
     learner = LinearLearner(run.bags, run.clock)
-    for _ in prune(run.bags, learner, np.random.default_rng(run.options.seed)):
+    for _ in prune(_labelled(run), learner, np.random.default_rng(run.options.seed)):
         _offer(run, learner)
         if run.done:
             break
@@ -93,22 +93,28 @@ def bpmir(run: Run) -> StopReason:
 
 def insmir(run: Run) -> StopReason:
     learner = LinearLearner(run.bags, run.clock)
-    fit_instances(run.bags, learner)
+    fit_instances(_labelled(run), learner)
     _offer(run, learner)
     return StopReason.HEURISTIC_FINISHED
 
 
 def aggmir(run: Run) -> StopReason:
     learner = LinearLearner(run.bags, run.clock)
-    fit_means(run.bags, learner)
+    fit_means(_labelled(run), learner)
     _offer(run, learner)
     return StopReason.HEURISTIC_FINISHED
+
+
+def _labelled(run: Run) -> LabelledBags:
+    bags = run.bags
+    return LabelledBags(bags.features, bags.labels, bags.offsets, bags.instances, bags.power)
 
 
 def _offer(run: Run, learner: LinearLearner) -> None:
     run.offer(evaluate(run.bags, learner.beta))
 
 
-def _random_beta(bags: Bags, random: np.random.Generator) -> np.ndarray:
+def _random_beta(bags: LabelledBags, random: np.random.Generator) -> np.ndarray:
     """A hyperplane whose predictions vary about as much as the labels do."""
-    return random.standard_normal(bags.width) / math.sqrt(max(bags.width, 1))
+    width: int = bags.features.shape[1]
+    return random.standard_normal(width) / math.sqrt(max(width, 1))

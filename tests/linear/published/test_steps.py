@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from mirsolve.base.arrays import offsets_from_sizes
-from mirsolve.engine.bags import Bags
+from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.engine.training.baselines import prune
 from mirsolve.engine.training.settings import Penalties
 from mirsolve.engine.training.wtd_assign import Batch, weighted_loss
@@ -43,7 +43,7 @@ def test_pruning_drops_the_farthest_from_the_median():
             assert (len(features), len(labels)) == (offsets[-1], 3)
 
     values = np.array([0.0, 9, 1, 3, 5, -8, 2, 1])
-    bags = Bags(values[:, None], np.zeros(3), np.array([0, 4, 5, 8]), np.empty(0, np.int64), np.ones(1), 2)
+    bags = LabelledBags(values[:, None], np.zeros(3), np.array([0, 4, 5, 8]), np.empty(0, np.int64))
     rounds = [values[rows].tolist() for rows in prune(bags, Identity(), np.random.default_rng(0))]
     assert rounds[1] == [0, 1, 3, 5, 2, 1]
     assert rounds[2][:3] == [0, 1, 5]
