@@ -2,18 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from mirsolve.base.arrays import LARGEST_VALUE, Floats, Ints, Texts, bag_of_rows, offsets_from_sizes, positions_in_bags
+from mirsolve.base.arrays import (
+    LARGEST_VALUE,
+    Floats,
+    Ints,
+    Texts,
+    bag_of_rows,
+    offsets_from_sizes,
+    positions_in_bags,
+    rows_of_bags,
+)
 from mirsolve.base.errors import InputError
+from mirsolve.data.identity import check_identities
 
 if TYPE_CHECKING:
     import pandas as pd
+
+# The values of `Problem.known`.
+PRIMARY, NOT_PRIMARY, OPEN = 1, 0, -1
+# The optional fields that hold a value for each row.
+ROW_FIELDS = ("instance_ids", "costs", "scores", "known")
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +57,10 @@ class Problem:
     levels : for each column of words, its levels; each level is a 0/1 feature named ``column=level``.
     truth : the planted solution, where there is one.
     read_options : the options of `read` that gave this problem; results keep them so that `verify` reads alike.
+    costs : (rows,) floats >= 0, or None. A primary's cost is added to its bag's loss.
+    scores : (rows,) floats from 0 to 1, or None. A linker's match probabilities.
+    weights : (bags,) floats >= 0, not all 0, or None.
+    known : (rows,) int8, or None: 1 for a known primary, 0 for a row known not to be one, -1 where it is open.
     """
 
     features: Floats
@@ -53,12 +72,22 @@ class Problem:
     levels: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     truth: Truth | None = None
     read_options: Mapping[str, Any] = field(default_factory=dict)
+    costs: Floats | None = None
+    scores: Floats | None = None
+    weights: Floats | None = None
+    known: NDArray[np.int8] | None = None
 
     def __post_init__(self) -> None:
         for name, dtype in (("features", np.float64), ("offsets", np.int64), ("labels", np.float64)):
             object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), dtype=dtype))
         self._check_shapes()
         self._check_values()
+        self._set_numbers("costs", "cost", self.n_rows, LARGEST_VALUE)
+        self._set_numbers("scores", "score", self.n_rows, 1)
+        self._set_numbers("weights", "weight", self.n_bags, LARGEST_VALUE)
+        if self.weights is not None and not self.weights.any():
+            raise InputError("Every bag has the weight 0. Give at least one a positive weight.")
+        self._set_known()
 
     @classmethod
     def from_bags(
@@ -69,8 +98,16 @@ class Problem:
         feature_names: Sequence[str] | None = None,
         bag_ids: Sequence[object] | None = None,
         instance_ids: Sequence[Sequence[object]] | None = None,
+        cost: Sequence[ArrayLike] | None = None,
+        score: Sequence[ArrayLike] | None = None,
+        weight: ArrayLike | None = None,
+        known: Sequence[Sequence[bool | None]] | None = None,
     ) -> Problem:
-        """Build a problem from one (instances, features) array a bag. `instance_ids` holds a list a bag."""
+        """Build a problem from one (instances, features) array a bag.
+
+        `instance_ids`, `cost`, `score` and `known` hold a list a bag, and `weight` a number a bag. In `known`, True
+        marks the primary, False a row that is not, and None or NaN a row that is open.
+        """
         try:
             arrays = [np.asarray(bag, dtype=np.float64) for bag in bags]
             labels = np.asarray(labels, dtype=np.float64)
@@ -85,15 +122,17 @@ class Problem:
                     "with the same number of features."
                 )
         sizes = [len(array) for array in arrays]
-        if instance_ids is not None and [len(ids) for ids in instance_ids] != sizes:
-            raise InputError("instance_ids must hold a list for each bag, with one id for each of its instances.")
         return cls(
             np.concatenate(arrays),
             offsets_from_sizes(sizes),
             labels,
             numbered_features(arrays[0].shape[1]) if feature_names is None else tuple(map(str, feature_names)),
             as_texts(range(1, len(arrays) + 1) if bag_ids is None else bag_ids),
-            None if instance_ids is None else as_texts([name for ids in instance_ids for name in ids]),
+            None if instance_ids is None else as_texts(_joined(instance_ids, "instance_ids", sizes)),
+            costs=_joined(cost, "cost", sizes),
+            scores=_joined(score, "score", sizes),
+            weights=cast(Any, weight),
+            known=_joined(known, "known", sizes),
         )
 
     @classmethod
@@ -133,6 +172,23 @@ class Problem:
         """What results call each row: its id, else its position in the bag from 1."""
         return positions_in_bags(self.offsets) + 1 if self.instance_ids is None else self.instance_ids
 
+    def select(self, bags: ArrayLike | slice) -> Problem:
+        """The problem of some bags, in the order given: by positions from 0, by a mask, by a slice, or by ids as text.
+
+        It has no `read_options`, because no file holds it.
+        """
+        chosen = self._bag_positions(bags)
+        rows, offsets = rows_of_bags(chosen, self.offsets)
+        fields = {name: values[rows] for name in ROW_FIELDS if (values := getattr(self, name)) is not None}
+        if self.weights is not None:
+            fields["weights"] = self.weights[chosen]
+        if self.truth is not None:
+            planted = self.truth.primaries[chosen]
+            moved = np.where(planted < 0, planted, planted - self.offsets[chosen] + offsets[:-1])
+            fields["truth"] = replace(self.truth, primaries=moved)
+        fields |= {"features": self.features[rows], "labels": self.labels[chosen], "bag_ids": self.bag_ids[chosen]}
+        return replace(self, offsets=offsets, read_options={}, **fields)
+
     def with_same_features(self) -> Problem:
         """The same problem, in which equal feature vectors are one instance. Ids count from 1 in order of rows."""
         numbers: dict[bytes, str] = {}
@@ -141,7 +197,7 @@ class Problem:
         return replace(self, instance_ids=as_texts(ids))
 
     def instance_codes(self) -> Ints:
-        """Number the distinct instances from 0, as injectivity needs them: each has an id and one feature vector."""
+        """Number the distinct instances from 0, by their ids. Some features may depend on the bag or on the pair."""
         import pandas as pd
 
         if self.instance_ids is None:
@@ -150,21 +206,54 @@ class Problem:
                 "or use --same-features to treat equal feature vectors as one instance."
             )
         codes = pd.factorize(self.instance_ids)[0].astype(np.int64)
-        first_rows = np.flatnonzero(np.diff(np.maximum.accumulate(codes), prepend=-1))
-        repeats = np.flatnonzero(first_rows[codes] != np.arange(self.n_rows))
-        for rows in np.array_split(repeats, len(repeats) // 8192 + 1):
-            clashes = rows[(self.features[rows] != self.features[first_rows[codes[rows]]]).any(axis=1)]
-            if len(clashes):
-                row = clashes[0]
-                first, second = self.bag_ids[bag_of_rows(self.offsets)[[first_rows[codes[row]], row]]]
-                raise InputError(
-                    f"Instance {self.instance_ids[row]!r} has one feature vector in bag {first!r} and another in bag "
-                    f"{second!r}. --injective needs one vector an id: make the ids unique, or use --same-features."
-                )
+        check_identities(codes, self.features, self.offsets, self.instance_ids, self.bag_ids)
         return codes
 
     def __repr__(self) -> str:
         return f"Problem({self.n_bags} bags, {self.n_rows} rows, {self.n_features} features)"
+
+    def _bag_positions(self, bags: ArrayLike | slice) -> Ints:
+        chosen = bags if isinstance(bags, slice) else np.atleast_1d(np.asarray(bags))
+        if not isinstance(chosen, slice) and (chosen.dtype.kind in "OUT" or chosen.size == 0):
+            position_of = {name: position for position, name in enumerate(self.bag_ids)}
+            if unknown := [name for name in map(str, chosen) if name not in position_of]:
+                raise InputError(f"There is no bag {unknown[0]!r}. Select among the problem's bag_ids.")
+            chosen = np.array([position_of[str(name)] for name in chosen], dtype=np.int64)
+        try:
+            positions = np.arange(self.n_bags)[chosen]
+        except IndexError as error:
+            raise InputError(
+                f"Select bags by positions from 0 to {self.n_bags - 1}, by a mask of {self.n_bags} booleans, or by "
+                f"ids as text: {error}."
+            ) from error
+        if not len(positions):
+            raise InputError("No bag is selected. Select at least one.")
+        return positions
+
+    def _set_numbers(self, name: str, noun: str, count: int, largest: float) -> None:
+        if getattr(self, name) is None:
+            return
+        values = _vector(getattr(self, name), name, count)
+        if not (usable := (values >= 0) & (values <= largest)).all():
+            place = usable.argmin()
+            bag = self.bag_ids[place if name == "weights" else bag_of_rows(self.offsets)[place]]
+            raise InputError(f"Bag {bag!r} has the {noun} {values[place]}. Give {name} from 0 to {largest:g}.")
+        object.__setattr__(self, name, values)
+
+    def _set_known(self) -> None:
+        if self.known is None:
+            return
+        values = _vector(self.known, "known", self.n_rows)
+        values = np.where(np.isnan(values), OPEN, values)
+        if not (usable := np.isin(values, (PRIMARY, NOT_PRIMARY, OPEN))).all():
+            raise InputError(f"known holds {values[usable.argmin()]}. Give True, False, or None for an open row.")
+        primaries = np.add.reduceat(values == PRIMARY, self.offsets[:-1])
+        if primaries.max() > 1:
+            raise InputError(
+                f"Bag {self.bag_ids[primaries.argmax()]!r} has {primaries.max()} known primaries. A bag has one: "
+                "mark the others false, or leave them open."
+            )
+        object.__setattr__(self, "known", values.astype(np.int8))
 
     def _check_shapes(self) -> None:
         if self.labels.ndim != 1 or len(self.offsets) != self.n_bags + 1 or len(self.bag_ids) != self.n_bags:
@@ -206,6 +295,24 @@ def numbered_features(count: int) -> tuple[str, ...]:
 
 def as_texts(values: Any) -> Texts:
     return np.array([str(value) for value in values], dtype=object)
+
+
+def _joined(lists: Sequence[Any] | None, keyword: str, sizes: list[int]) -> Any:
+    if lists is None:
+        return None
+    if [len(values) if isinstance(values, Sized) else None for values in lists] != sizes:
+        raise InputError(f"{keyword} must hold a list for each bag, with one value for each of its instances.")
+    return [value for values in lists for value in values]
+
+
+def _vector(values: ArrayLike, name: str, count: int) -> Floats:
+    try:
+        vector = np.ascontiguousarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be numbers: {error}") from error
+    if vector.shape != (count,):
+        raise InputError(f"{name} has shape {vector.shape}. Give {count} values.")
+    return vector
 
 
 def _first_unusable(values: Floats) -> int | None:
