@@ -44,7 +44,7 @@ def solve(task: Task, tell: Tell) -> Report:
     if status in (cp_model.OPTIMAL, cp_model.FEASIBLE):
         point = np.array(list(solver.response_proto.solution)) * steps
         return Report(point, (solver.best_objective_bound - drift) * step, ended=True)
-    return Report(ended=True, failed=status == cp_model.MODEL_INVALID)
+    return Report(ended=True, failed=status == cp_model.MODEL_INVALID, cause=model.validate())
 
 
 def _steps(program: Program) -> Floats:

@@ -38,7 +38,7 @@ def solve(task: Task, tell: Tell) -> Report:
     refused = solver.passModel(_as_lp(task.program)) == HighsStatus.kError or solver.run() == HighsStatus.kError
     status, info = solver.getModelStatus(), solver.getInfo()
     if refused or status not in SOUND:
-        return Report(ended=True, failed=True)
+        return Report(ended=True, failed=True, cause=f"its status is {solver.modelStatusToString(status)!r}")
     if status == HighsModelStatus.kInfeasible:
         return Report(bound=math.inf, ended=True)
     found = info.primal_solution_status == highspy.kSolutionStatusFeasible

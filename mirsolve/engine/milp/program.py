@@ -130,6 +130,7 @@ class Report(NamedTuple):
     bound: float = 0.0
     ended: bool = False
     failed: bool = False  # Numerical trouble or a crash, after which no bound of this task counts.
+    cause: str = ""  # Of the failure, as a clause for the result's message.
 
 
 # A back end is a module whose `solve(task, tell)` tells of points and bounds as they come, and returns its last report.

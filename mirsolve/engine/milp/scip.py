@@ -43,10 +43,10 @@ def solve(task: Task, tell: Tell) -> Report:
     solver.attachEventHandlerCallback(tell_bound, [SCIP_EVENTTYPE.DUALBOUNDIMPROVED], "bounds")
     try:
         solver.optimizeNogil()
-    except Exception:  # pyscipopt reports numerical trouble with a bare Exception.
-        return Report(ended=True, failed=True)
+    except Exception as error:  # pyscipopt reports numerical trouble with a bare Exception.
+        return Report(ended=True, failed=True, cause=str(error))
     if (status := solver.getStatus()) not in SOUND:
-        return Report(ended=True, failed=True)
+        return Report(ended=True, failed=True, cause=f"its status is {status!r}")
     if status == "infeasible":
         return Report(bound=math.inf, ended=True)
     return Report(best_point() if solver.getNSols() else None, solver.getDualbound(), ended=True)
