@@ -40,6 +40,9 @@ def whole_file(path: str | Path) -> Iterator[Path]:
     scratch = path.with_name(f".{secrets.token_hex(4)}-{path.name[-50:]}")
     try:
         yield scratch
+        # Otherwise the rename can reach the disk before the data, and a power cut leaves an empty file.
+        with open(scratch, "rb+") as written:
+            os.fsync(written.fileno())
         if path.exists():
             shutil.copymode(path, scratch)
         scratch.replace(path)
@@ -47,3 +50,8 @@ def whole_file(path: str | Path) -> Iterator[Path]:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def write_text(path: str | Path, text: str) -> None:
+    with whole_file(path) as scratch:
+        scratch.write_text(text, encoding="utf-8", newline="")

@@ -1,0 +1,53 @@
+"""Checks of options. Each names the bad value and what was expected. Nothing heavy is imported."""
+
+import math
+from collections.abc import Collection, Iterable
+from numbers import Integral, Real
+from typing import Any
+
+from mirsolve.base.errors import InputError, bad_option
+
+
+def require_number(low: float = 0, high: float = math.inf, /, *, optional: bool = False, **options: Any) -> None:
+    """Each option is a number from `low` to `high`, or None if `optional`."""
+    _require_range(Real, "a number", low, high, optional, options)
+
+
+def require_integer(low: float = 0, high: float = math.inf, /, *, optional: bool = False, **options: Any) -> None:
+    """Each option is a whole number from `low` to `high`, or None if `optional`."""
+    _require_range(Integral, "a whole number", low, high, optional, options)
+
+
+def require_positive(*, optional: bool = False, **options: Any) -> None:
+    """Each option is a finite number above 0, or None if `optional`."""
+    for name, value in options.items():
+        if not ((optional and value is None) or (isinstance(value, Real) and 0 < float(value) < math.inf)):
+            raise bad_option(name, value, "a positive number")
+
+
+def _require_range(kind: Any, noun: str, low: float, high: float, optional: bool, options: dict[str, Any]) -> None:
+    for name, value in options.items():
+        if not ((optional and value is None) or (isinstance(value, kind) and low <= value <= high)):
+            least, most = (f"{end:,}" if isinstance(end, int) else f"{end:g}" for end in (low, high))
+            span = f", {least} or more" if high == math.inf else f" from {least} to {most}"
+            raise bad_option(name, value, noun + span)
+
+
+def require_choice(what: str, value: Any, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"Unknown {what} {value!r}. Choose from: {', '.join(choices)}.")
+
+
+def require_known(owner: str, what: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Refuse a keyword that `owner` does not take, as in "Method pir has no setting 'epochs'"."""
+    if strays := set(given) - set(known):
+        choices = f"Choose from: {', '.join(known)}." if known else "It takes none."
+        raise InputError(f"{owner} has no {what} {min(strays)!r}. {choices}")
+
+
+def require_problem(caller: str, value: object, problem_class: type) -> None:
+    """`problem_class` is `Problem`, which lives in a higher layer."""
+    if not isinstance(value, problem_class):
+        raise InputError(
+            f"{caller} takes a Problem. Make one with mirsolve.read, Problem.from_frame or Problem.from_bags."
+        )
