@@ -1,4 +1,4 @@
-"""The network, trained by AdamW on derivatives from autograd."""
+"""The network, trained by AdamW."""
 
 import math
 
@@ -6,16 +6,8 @@ import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints, rows_of_bags
 from mirsolve.base.clock import Clock
-from mirsolve.base.errors import MissingExtraError
 from mirsolve.engine.training.learners import Adam, Descend, bag_means, minibatches
-from mirsolve.learning.forms import evaluate, network
-
-try:
-    import autograd
-    import autograd.numpy as traced
-    from autograd.tracer import getval
-except ImportError as error:
-    raise MissingExtraError("autograd, which trains the network,", "mlp") from error
+from mirsolve.learning.forms import evaluate, hidden_units
 
 # The spread of the hidden units' inputs at the start. Smooth units start within their rounded corner.
 SPREADS = {"smooth": 0.25, "relu": 1.0}
@@ -77,17 +69,18 @@ class NetworkLearner:
             )
 
     def trace(self, features: Floats) -> tuple[Floats, Descend]:
-        pull_back, predictions = autograd.make_vjp(network)(
-            tuple(self.weights), features, self.activation, traced.dot, getval
-        )
+        first, second, bias = self.weights
+        units, unit_slopes = hidden_units(first, features, self.activation)
 
         def descend(slopes: Floats, pace: float) -> None:
+            slopes = _flushed(slopes, 1e-12)
             # Adam ignores each parameter's scale, so the factors in `weights` need no undoing here.
-            gradient = np.concatenate([part.ravel() for part in pull_back(_flushed(slopes, 1e-12))])
+            first_gradient = (features.T * slopes) @ unit_slopes * second
+            gradient = np.concatenate([first_gradient.ravel(), slopes @ units, [slopes.sum()]])
             step = self._rate * pace * self._optimiser.direction(gradient + np.float32(1e-15))
             self._parameters = _flushed(self._parameters * (1 - self._shrink * pace) - step, 1e-10)
 
-        return predictions.astype(np.float64), descend
+        return (units @ second + bias).astype(np.float64), descend
 
 
 def _flushed(values: Floats, least: float) -> Floats:

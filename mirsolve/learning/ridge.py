@@ -6,6 +6,7 @@ The quadratic's terms are never listed row by row, so memory is that of the feat
 from collections.abc import Callable
 
 import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
 
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.clock import Clock
@@ -132,18 +133,17 @@ class RidgeLearner:
         """Weighted ridge regression from the present `predictions`. Returns the new ones."""
         terms, penalty = self._terms, self._strength * variance + 1e-10
         # Posterior weights average out, so the unweighted moments precondition well.
-        curvatures = self._bag_count * terms.moments + penalty
-        residual = terms.gradient(weigh(labels - predictions), features) - penalty * self._parameters
-        direction, sizes = np.zeros_like(residual), [np.inf]
-        for _ in range(MOST_ITERATIONS):
-            scaled = terms.axes @ (residual @ terms.axes / curvatures)
-            sizes.append(float(residual @ scaled))
-            if sizes[-1] <= max(tolerance**2 * sizes[1], 1e-30) or self._clock.stopped:
-                break
-            direction = scaled + sizes[-1] / sizes[-2] * direction
-            change = terms.predict(direction, features)
-            step = sizes[-1] / (change @ weigh(change) + penalty * direction @ direction)
-            self._parameters = self._parameters + step * direction
-            predictions = predictions + step * change
-            residual -= step * (terms.gradient(weigh(change), features) + penalty * direction)
-        return predictions
+        units = (self._bag_count * terms.moments + penalty) ** -0.5
+
+        def descent(errors: Floats, parameters: Floats) -> Floats:
+            return (terms.gradient(weigh(errors), features) - penalty * parameters) @ terms.axes * units
+
+        def curvature(whitened: Floats) -> Floats:
+            step = terms.axes @ (units * whitened)
+            return descent(terms.predict(step, features), -step)
+
+        system = LinearOperator(terms.axes.shape, curvature, dtype=np.float64)
+        most = 1 if self._clock.stopped else MOST_ITERATIONS
+        whitened = cg(system, descent(labels - predictions, self._parameters), rtol=tolerance, atol=1e-15, maxiter=most)
+        self._parameters = self._parameters + terms.axes @ (units * whitened[0])
+        return self.predict(features)

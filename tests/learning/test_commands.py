@@ -1,6 +1,5 @@
 import io
 import json
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -129,11 +128,3 @@ def test_impossible_injectivity_exits_with_1():
     outcome = run("fit crowded.csv --injective")
     assert outcome.exit_code == 1
     assert "No injective assignment" in outcome.stderr
-
-
-def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setitem(sys.modules, "autograd", None)
-    monkeypatch.delitem(sys.modules, "mirsolve.learning.network", raising=False)
-    outcome = run("fit bags.csv --bag case --model mlp")
-    assert outcome.exit_code == 2
-    assert "[mlp]" in outcome.stderr

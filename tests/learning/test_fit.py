@@ -10,7 +10,9 @@ import pytest
 from tiny import KINDS, tiny_problem
 
 import mirsolve
-from mirsolve.learning.forms import network
+from mirsolve.base.clock import Clock
+from mirsolve.learning.forms import evaluate
+from mirsolve.learning.network import NetworkLearner
 from mirsolve.learning.posterior import Posterior, score
 from mirsolve.learning.settings import METHODS, MODELS
 from mirsolve.learning.theory import instance_error_bound
@@ -110,18 +112,23 @@ def test_scores_are_r_squared_for_bags_of_one():
 
 
 @pytest.mark.parametrize("activation", ["smooth", "relu"])
-def test_holding_the_gates_constant_leaves_the_gradient_right(activation):
-    from autograd import grad, numpy
-    from autograd.tracer import getval
-
+def test_the_network_steps_against_its_gradient(activation):
     random = np.random.default_rng(0)
-    first, second, inputs = random.normal(size=(3, 5)), random.normal(size=5), random.normal(size=(20, 3))
-    gradient = grad(lambda matrix: network((matrix, second, 0.0), inputs, activation, numpy.dot, getval).sum())(first)
-    steps = 1e-6 * np.eye(15).reshape(15, 3, 5)
-    rises = [
-        np.subtract(*(network((first + s, second, 0.0), inputs, activation).sum() for s in (h, -h))) for h in steps
-    ]
-    assert gradient.ravel() == pytest.approx(np.array(rises) / 2e-6, abs=1e-6)
+    inputs, slopes = random.normal(size=(20, 3)), random.normal(size=20)
+    learner = NetworkLearner(
+        inputs, random, Clock(1), hidden=5, activation=activation, rate=1e-3, decay=0, epochs=1, batches=1
+    )
+
+    def flat():
+        return np.concatenate([part.ravel() for part in learner.weights], dtype=float)
+
+    def loss(values):
+        return slopes @ evaluate((values[:15].reshape(3, 5), values[15:20], values[20]), inputs, activation)
+
+    before = flat()
+    learner.trace(inputs)[1](slopes, 1.0)
+    rises = [loss(before + step) - loss(before - step) for step in 1e-6 * np.eye(21)]
+    assert np.sign(before - flat()).tolist() == np.sign(rises).tolist()
 
 
 def test_seeded_and_blind_to_the_truth():
@@ -160,7 +167,7 @@ def test_a_saved_network_predicts_without_the_training_libraries(tmp_path):
     model = mirsolve.fit(planted(bags=30), model="mlp", hidden=4, epochs=2)
     model.save(tmp_path / "model.json")
     code = (
-        "import sys, mirsolve; sys.modules.update(autograd=None, numba=None, sklearn=None);"
+        "import sys, mirsolve; sys.modules.update(numba=None, sklearn=None);"
         "print(mirsolve.Model.load(sys.argv[1]).predict([[1, 2, 3]])[0])"
     )
     printed = subprocess.check_output([sys.executable, "-c", code, tmp_path / "model.json"])

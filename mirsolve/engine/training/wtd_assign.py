@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit
 
 from mirsolve.base.arrays import Floats, Ints, rows_of_bags
 from mirsolve.engine.training.bags import LabelledBags
@@ -31,7 +32,7 @@ def weighted_loss(
     caps each instance's total.
     """
     starts, sizes, count = batch.offsets[:-1], np.diff(batch.offsets), len(batch.labels)
-    weights = _sigmoid(logits)
+    weights = expit(logits)
     sums = np.add.reduceat(weights, starts)
     mixed = np.add.reduceat(weights * predictions, starts) / sums
     errors = mixed - batch.labels
@@ -67,7 +68,7 @@ def train_weighted(
     """After each step, yield the rows' weights (one array, updated in place) and whether an epoch has ended."""
     sizes = np.diff(bags.offsets)
     logits = np.repeat(-np.log(np.maximum(sizes - 1.0, np.exp(-LARGEST_LOGIT))), sizes)
-    weights = _sigmoid(logits)
+    weights = expit(logits)
     totals = np.bincount(bags.instances, weights[: len(bags.instances)]).astype(np.float64)
     optimiser = Adam(logits)
     optimiser.age = 1
@@ -83,12 +84,8 @@ def train_weighted(
         descend(prediction_slopes, pace)
         moved = logits[rows] - assignment_rate * optimiser.direction_at(rows, logit_slopes)
         logits[rows] = moved = moved.clip(-LARGEST_LOGIT, LARGEST_LOGIT)
-        weights[rows] = _sigmoid(moved)
+        weights[rows] = expit(moved)
         if bags.injective:
             totals[present] = elsewhere + np.bincount(instances, weights[rows])
         optimiser.age += ends_epoch
         yield weights, ends_epoch
-
-
-def _sigmoid(logits: Floats) -> Floats:
-    return 1 / (1 + np.exp(-logits))
