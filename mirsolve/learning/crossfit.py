@@ -26,6 +26,7 @@ class Round(NamedTuple):
     targets: Targets
     predictions: Floats  # Each by a model that did not see the row's bag.
     scores: Scores
+    by_means: bool
 
 
 class CrossFitted:
@@ -63,24 +64,17 @@ def weight_keyword(estimator: Any) -> str:
     return "sample_weight"
 
 
-def best_round(bags: LabelledBags, learner: CrossFitted, most_rounds: int) -> tuple[Round, bool]:
-    """The round that predicts held-out bags best, and whether it matched bag means rather than the likelihood."""
-    chosen = _best_round(bags, learner, most_rounds, by_means=False)
-    if chosen.scores.doubtful:
-        rival = _best_round(bags, learner, most_rounds, by_means=True)
-        if chosen.scores.refuted_by(rival.scores, chosen.scores):
-            return rival, True
-    return chosen, False
-
-
-def _best_round(bags: LabelledBags, learner: CrossFitted, most_rounds: int, by_means: bool) -> Round:
+def best_round(
+    bags: LabelledBags, learner: CrossFitted, most_rounds: int, by_means: bool
+) -> tuple[Round, Scores, Scores]:
+    """The round that predicts held-out bags best, which here are all the bags."""
     rounds = em_by_refits(bags, learner, by_means, float(bags.labels.mean()))
     best, least = None, math.inf
     for number, (targets, predictions) in enumerate(islice(rounds, most_rounds), 1):
         scores = score(predictions, bags.labels, bags.offsets)
         if best is None or scores.unexplained(by_means) < least * (1 - PROGRESS):
-            best, least = Round(number, targets, predictions, scores), scores.unexplained(by_means)
+            best, least = Round(number, targets, predictions, scores, by_means), scores.unexplained(by_means)
         elif number - best.number >= PATIENCE:
             break
     assert best is not None
-    return best
+    return best, best.scores, best.scores

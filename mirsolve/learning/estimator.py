@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from mirsolve.data.tables import Table, feature_matrix
 from mirsolve.engine.assignment import assign
 from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.learning.injective import shared_instances
-from mirsolve.learning.posterior import Posterior, score, squared_errors
+from mirsolve.learning.posterior import CRITERIA, primary_probabilities, score, sounder
 
 try:
     from sklearn.base import BaseEstimator, RegressorMixin, clone
@@ -87,21 +88,17 @@ class MIRRegressor(RegressorMixin, BaseEstimator):
         template.set_params(**dict.fromkeys(unseeded, seed))
 
         problem = problem.with_same_features() if self.same_features else problem
-        instances = shared_instances(problem) if self.injective else np.empty(0, np.int64)
+        instances = shared_instances(problem, self.injective)
         bags = LabelledBags(problem.features, problem.labels, problem.offsets, instances)
         learner = CrossFitted(template, bags, self.folds, np.random.default_rng(seed))
-        chosen, by_means = best_round(bags, learner, self.max_rounds)
+        chosen = sounder(partial(best_round, bags, learner, self.max_rounds))
 
         self.estimator_ = fit_clone(template, bags.features, chosen.targets.labels, chosen.targets.weights)
-        self.feature_names_, self.levels_, self.n_features_in_ = (
-            problem.feature_names,
-            problem.levels,
-            problem.n_features,
-        )
+        self.feature_names_, self.levels_ = problem.feature_names, problem.levels
+        self.n_features_in_ = problem.n_features
         self.noise_, self.held_out_score_ = float(np.sqrt(chosen.scores.variance)), chosen.scores.likelihood
-        self.criterion_, self.n_iter_ = "bag means" if by_means else "likelihood", chosen.number
-        squares = squared_errors(chosen.predictions, bags.labels, bags.offsets)
-        probabilities = Posterior(instances).settled(squares, bags.offsets, chosen.scores.variance)
+        self.criterion_, self.n_iter_ = CRITERIA[chosen.by_means], chosen.number
+        probabilities = primary_probabilities(bags, chosen.predictions, chosen.scores.variance)
         self.probabilities_, self.bag_ids_ = np.split(probabilities, bags.offsets[1:-1]), problem.bag_ids
         self.primaries_ = assign(-probabilities, bags.offsets, instances) - bags.offsets[:-1]
         return self

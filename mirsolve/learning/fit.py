@@ -18,7 +18,7 @@ from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.learning.forms import blocks, standardised
 from mirsolve.learning.injective import shared_instances
 from mirsolve.learning.model import Model
-from mirsolve.learning.posterior import Posterior, score, squared_errors
+from mirsolve.learning.posterior import CRITERIA, primary_probabilities, score
 from mirsolve.learning.selection import Trial, train
 from mirsolve.learning.settings import Settings
 from mirsolve.learning.training import Trainer
@@ -75,12 +75,12 @@ def fit(
     def report(trial: Trial) -> None:
         if on_progress is not None and trial.scores is not None:
             value = trial.scores.means if trial.by_means else trial.scores.likelihood
-            on_progress(FitProgress(clock.elapsed, trial.strength, _criterion(trial), value))
+            on_progress(FitProgress(clock.elapsed, trial.strength, CRITERIA[trial.by_means], value))
 
     # Small products gain nothing from threads, and lose much when the machine is busy.
     thread_count = options.thread_count if threads or problem.n_features > 100 else 1
     with clock.catching_interrupts(), threadpool_limits(thread_count, "blas"):
-        instances = shared_instances(problem) if injective else np.empty(0, np.int64)
+        instances = shared_instances(problem, injective)
         centres, scales = _feature_scaling(problem.features)
         label_centre, label_scale = float(problem.labels.mean()), problem.label_scale or 1.0
         order = np.random.default_rng(seed).permutation(problem.n_bags)
@@ -100,9 +100,7 @@ def fit(
             raise InputError("Training diverged. Lower --learning-rate, or leave it out.")
         reason = StopReason.INTERRUPT if clock.interrupted else StopReason.TIME_LIMIT if clock.stopped else FINISHED
         variance = (trial.scores or score(predictions, labels, offsets)).variance
-        probabilities = Posterior(bags.instances).settled(
-            squared_errors(predictions, labels, offsets), offsets, variance
-        )
+        probabilities = primary_probabilities(bags, predictions, variance)
         primaries = np.sort(rows[reached.primaries(bags, probabilities)])
 
     restore = np.argsort(rows)
@@ -119,7 +117,7 @@ def fit(
         noise=math.sqrt(variance) * label_scale,
         held_out_score=trial.scores.likelihood if trial.scores else None,
         held_out_mean_score=trial.scores.means if trial.scores else None,
-        criterion=_criterion(trial),
+        criterion=CRITERIA[trial.by_means],
         regularisation=float(trial.strength),
         feature_names=list(problem.feature_names),
         levels={column: list(levels) for column, levels in problem.levels.items()},
@@ -132,10 +130,6 @@ def fit(
         weights=[array.tolist() for array in reached.learner.weights],
         assignment=assignment,
     )
-
-
-def _criterion(trial: Trial) -> str:
-    return "bag means" if trial.by_means else "likelihood"
 
 
 def _feature_scaling(features: Floats) -> tuple[Floats, Floats]:

@@ -12,9 +12,9 @@ class CrowdedProblemError(InputError):
     """Injectivity was asked for, and is impossible."""
 
 
-def shared_instances(problem: Problem) -> Ints:
+def shared_instances(problem: Problem, injective: bool) -> Ints:
     """Each row's instance, for injectivity; empty if no instance has two rows."""
-    codes = problem.instance_codes()
+    codes = problem.instance_codes() if injective else np.arange(problem.n_rows)
     if codes.max() + 1 == len(codes):
         return codes[:0]
     try:

@@ -1,20 +1,24 @@
 """A label is the prediction of a uniformly chosen instance plus Gaussian noise. What follows from that model."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.data.options import EXACT_FIT
+from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.engine.training.learners import bag_means
 
 # As a share of the labels' variance.
 LEAST_VARIANCE = EXACT_FIT**2
 # Odds are capped, since a bag with one choice is infinitely sure of it.
 LARGEST_ODDS = 1e6
+CRITERIA = {False: "likelihood", True: "bag means"}
 # On the scale of chi-squared: chance exceeds it about once in a hundred fits.
 REFUTATION = 6.0
+Attempt = TypeVar("Attempt")
 
 
 def squared_errors(predictions: Floats, labels: Floats, offsets: Ints) -> Floats:
@@ -47,13 +51,15 @@ class Posterior:
             self._odds[rows] = odds
         return weights / sums
 
-    def settled(self, squares: Floats, offsets: Ints, variance: float) -> Floats:
-        probabilities = self.update(squares, offsets, variance)
-        for _ in range(200 if len(self._instances) else 0):
-            previous, probabilities = probabilities, self.update(squares, offsets, variance)
-            if np.abs(probabilities - previous).max() < 1e-4:
-                break
-        return probabilities
+
+def primary_probabilities(bags: LabelledBags, predictions: Floats, variance: float) -> Floats:
+    posterior, squares = Posterior(bags.instances), squared_errors(predictions, bags.labels, bags.offsets)
+    probabilities = posterior.update(squares, bags.offsets, variance)
+    for _ in range(200 * bags.injective):
+        previous, probabilities = probabilities, posterior.update(squares, bags.offsets, variance)
+        if np.abs(probabilities - previous).max() < 1e-4:
+            break
+    return probabilities
 
 
 class Scores(NamedTuple):
@@ -70,18 +76,17 @@ class Scores(NamedTuple):
     def unexplained(self, by_means: bool) -> float:
         return 1 - (self.means if by_means else self.likelihood)
 
-    @property
-    def doubtful(self) -> bool:
-        """Whether predictions may be imitating noise that is not Gaussian: there is much, or they vary too widely."""
-        return self.noise_share > 0.1 or self.slope < 1 - max(self.slope_error, 0.1)
 
-    def refuted_by(self, rival: "Scores", on_all_bags: "Scores") -> bool:
-        """Whether the rival's bag means fit better than chance explains. A right likelihood is far more precise.
-
-        Any gain will do if this model's predictions plainly vary too widely, which all the bags can show.
-        """
-        overspread = on_all_bags.slope < 1 - max(3 * on_all_bags.slope_error, 0.1)
-        return self.bag_count * (rival.means - self.means) > (0 if overspread else REFUTATION * (1 - rival.means))
+def sounder(attempt: Callable[[bool], tuple[Attempt, Scores, Scores]]) -> Attempt:
+    """`attempt(by_means)` by likelihood, unless bag means refute it. It is scored on held-out bags, and on all."""
+    chosen, own, overall = attempt(False)
+    # Predictions may be imitating noise that is not Gaussian if there is much, or if they vary too widely.
+    if own.noise_share <= 0.1 and own.slope >= 1 - max(own.slope_error, 0.1):
+        return chosen
+    rival, other, _ = attempt(True)
+    # A right likelihood is far more precise, so the rival must gain more than chance, unless the excess is plain.
+    margin = 0 if overall.slope < 1 - max(3 * overall.slope_error, 0.1) else REFUTATION * (1 - other.means)
+    return rival if own.bag_count * (other.means - own.means) > margin else chosen
 
 
 def score(predictions: Floats, labels: Floats, offsets: Ints) -> Scores:

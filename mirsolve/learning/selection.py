@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ import numpy as np
 from mirsolve.base.arrays import offsets_from_sizes
 from mirsolve.base.clock import Clock
 from mirsolve.engine.training.bags import LabelledBags
-from mirsolve.learning.posterior import Scores, score
+from mirsolve.learning.posterior import Scores, score, sounder
 from mirsolve.learning.training import MANY_BAGS, Checkpoint, Trainer
 
 LEAST_BAGS = 5
@@ -41,7 +42,7 @@ def train(
     chosen = Trial(1.0 if settings.regularisation is None else settings.regularisation, False, None, None, None)
     if len(bags.labels) >= LEAST_BAGS and settings.held_out != 0:
         search = _Search(bags, trainer, clock.part(clock.remaining * (1 - LAST_RUN_SHARE)), on_trial)
-        chosen = search.best(chosen.strength)
+        chosen = sounder(partial(search.attempt, chosen.strength))
     run = islice(trainer.run(bags, chosen.strength, chosen.by_means, clock), chosen.checkpoints)
     reached = deque(run, maxlen=1)[0]
     if clock.stopped and chosen.reached is not None:
@@ -60,16 +61,10 @@ class _Search:
         most = 1 if trainer.continues else 2 if settings.by_gradients else 5
         self._fold_count = min(count // self._held, enough, most)
 
-    def best(self, strength: float) -> Trial:
-        chosen = self._climb(strength, by_means=False)
-        assert chosen.scores is not None
-        if chosen.scores.doubtful and not self._clock.stopped:
-            rival = self._climb(strength, by_means=True)
-            assert rival.scores is not None and chosen.reached is not None
-            predictions = chosen.reached.learner.predict(self._bags.features)
-            if chosen.scores.refuted_by(rival.scores, score(predictions, self._bags.labels, self._bags.offsets)):
-                return rival
-        return chosen
+    def attempt(self, strength: float, by_means: bool) -> tuple[Trial, Scores, Scores]:
+        trial, bags = self._climb(strength, by_means), self._bags
+        assert trial.scores is not None and trial.reached is not None
+        return trial, trial.scores, score(trial.reached.learner.predict(bags.features), bags.labels, bags.offsets)
 
     def _climb(self, strength: float, by_means: bool) -> Trial:
         """Weaken the regularisation while that helps, or else strengthen it."""

@@ -11,9 +11,10 @@ from tiny import KINDS, tiny_problem
 
 import mirsolve
 from mirsolve.base.clock import Clock
+from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.learning.forms import evaluate
 from mirsolve.learning.network import NetworkLearner
-from mirsolve.learning.posterior import Posterior, score
+from mirsolve.learning.posterior import primary_probabilities, score
 from mirsolve.learning.settings import METHODS, MODELS
 from mirsolve.learning.theory import instance_error_bound
 
@@ -102,7 +103,8 @@ def test_injective_probabilities_are_exact_on_a_chain():
     expected = np.zeros(7)
     for rows in map(list, itertools.product(*map(range, offsets, offsets[1:]))):
         expected[rows] += np.exp(-squares[rows].sum() / 0.6) * (len(set(instances[rows])) == 3)
-    assert Posterior(instances).settled(squares, offsets, 0.3) == pytest.approx(3 * expected / expected.sum(), abs=1e-4)
+    bags = LabelledBags(np.empty((7, 0)), np.zeros(3), offsets, instances)
+    assert primary_probabilities(bags, np.sqrt(squares), 0.3) == pytest.approx(3 * expected / expected.sum(), abs=1e-4)
 
 
 def test_scores_are_r_squared_for_bags_of_one():
