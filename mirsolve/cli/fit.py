@@ -54,7 +54,7 @@ def fit_command(
     **options: Any,
 ) -> None:
     """Learn the predictor that generalises best, and each instance's probability of being primary."""
-    from mirsolve.cli.sheets import save_csv
+    from mirsolve.base.csv_writer import save_csv
     from mirsolve.engine.run import StopReason
     from mirsolve.files import read
     from mirsolve.learning.fit import fit
@@ -90,7 +90,8 @@ def _log(progress: "FitProgress") -> None:
 
 
 def _summary(model: "Model") -> str:
-    from mirsolve.cli.summary import SHOWN_BAGS, SHOWN_COEFFICIENTS, abridged, table
+    from mirsolve.base.text import abridged, text_table
+    from mirsolve.cli.summary import SHOWN_BAGS, SHOWN_COEFFICIENTS
 
     scores = "none: no bags were held out"
     if model.held_out_score is not None:
@@ -102,7 +103,7 @@ def _summary(model: "Model") -> str:
         ("regularisation", f"{model.regularisation:.4g}"),
         ("time", f"{model.seconds:.3f} s"),
     ]
-    parts = [table(facts, names=2)]
+    parts = [text_table(facts, names=2)]
     if model.criterion != "likelihood":
         parts.append("Held-out bags refuted the fit that Gaussian noise suggests, so bag means decided instead.")
     if model.coefficients is not None:

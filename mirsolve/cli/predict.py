@@ -24,13 +24,14 @@ def predict_command(model_file: str, table: str, reading: dict[str, Any], output
 
     Features are matched by name. The other columns are carried through, and `prediction` is added.
     """
-    from mirsolve.cli.prediction import load_predictor, predict_table
-    from mirsolve.cli.sheets import csv_text, save_csv
+    from mirsolve.base.csv_writer import csv_blocks, save_csv
+    from mirsolve.cli.prediction import predict_table
 
     if output is not None:
         check_output(output, model_file, table)
-    frame = predict_table(load_predictor(model_file), table, **options, **reading)
+    frame = predict_table(model_file, table, **options, **reading)
     if output is None:
-        click.echo(csv_text(frame).encode(), nl=False)
+        for block in csv_blocks(frame):
+            click.echo(block, nl=False)
     else:
         save_csv(frame, output)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import pandas as pd
 
+from mirsolve.base.documents import load_document
 from mirsolve.base.errors import InputError
 from mirsolve.data.problem import Problem
 from mirsolve.data.tables import Table, feature_matrix
@@ -16,7 +17,7 @@ from mirsolve.engine.result import Result
 from mirsolve.files.formats import read_content
 from mirsolve.files.layout import Hints
 from mirsolve.files.long_form import as_table
-from mirsolve.learning.model import KIND, Model, saved_kind
+from mirsolve.learning.model import Model
 
 if TYPE_CHECKING:
     from mirsolve.targets.result import TargetResult
@@ -24,22 +25,16 @@ if TYPE_CHECKING:
 Predictor: TypeAlias = "Model | Result | TargetResult"
 
 
-def load_predictor(path: str | Path) -> Predictor:
-    kind = saved_kind(path)
-    if kind == "target":
-        from mirsolve.targets.result import TargetResult
-
-        return TargetResult.load(path)
-    return (Model if kind == KIND else Result).load(path)
-
-
 def predict_table(
-    predictor: Predictor, path: str | Path, bag: str | None, aggregate: str | None, **reading: Any
+    model_file: str, path: str | Path, bag: str | None, aggregate: str | None, **reading: Any
 ) -> pd.DataFrame:
     """The columns that are not features, as text, and `prediction`.
 
     With `aggregate`, or a target point, there is a row for each bag instead. `reading` is as for `read_table`.
     """
+    predictor: Predictor = load_document(
+        model_file, model=Model, result=Result, target="mirsolve.targets.result:TargetResult"
+    )
     content = read_content(path, Hints(header=reading.get("header"), sheet=reading.get("sheet")))
     table = as_table(content, str(path)) if isinstance(content, Problem) else content
     table = replace(table, decimal=reading.get("decimal", table.decimal))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from mirsolve.base.arrays import Floats, bag_of_rows, offsets_from_sizes
+from mirsolve.base.checks import require_choice, require_integer
 from mirsolve.base.errors import InputError, MissingExtraError
 from mirsolve.data.problem import Problem
 from mirsolve.data.tables import Table, feature_matrix
@@ -78,7 +79,11 @@ class MIRRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None) -> MIRRegressor:
         problem = self._problem(X, y)
-        self._check(problem)
+        require_integer(2, folds=self.folds)
+        require_integer(1, max_rounds=self.max_rounds)
+        require_choice("aggregate", self.aggregate, AGGREGATES)
+        if problem.n_bags < 2:
+            raise InputError("MIRRegressor needs at least two bags.")
         seed = int(check_random_state(self.random_state).randint(2**31))
         template = clone(LinearRegression() if self.estimator is None else self.estimator)
         weight_keyword(template)
@@ -122,15 +127,6 @@ class MIRRegressor(RegressorMixin, BaseEstimator):
             labels = X.labels if y is None and isinstance(X, Problem) else y
             scored = Problem.from_bags(np.split(predictions[:, None], offsets[1:-1]), labels)
         return score(scored.features[:, 0], scored.labels, scored.offsets).likelihood
-
-    def _check(self, problem: Problem) -> None:
-        for name, least in (("folds", 2), ("max_rounds", 1)):
-            if not isinstance(value := getattr(self, name), int | np.integer) or value < least:
-                raise InputError(f"{name} is {value!r}. It must be a whole number, {least} or more.")
-        if self.aggregate not in AGGREGATES:
-            raise InputError(f"Unknown aggregate {self.aggregate!r}. Choose from: {', '.join(AGGREGATES)}.")
-        if problem.n_bags < 2:
-            raise InputError("MIRRegressor needs at least two bags.")
 
     def _predict_rows(self, rows: Any) -> Floats:
         check_is_fitted(self)

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from mirsolve.base.arrays import Floats, Ints, rows_of_bags
+from mirsolve.base.checks import require_problem
 from mirsolve.base.clock import Clock
 from mirsolve.base.errors import InputError
+from mirsolve.base.resources import blas_threads
 from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
 from mirsolve.engine.result import describe_assignment
@@ -61,8 +62,7 @@ def fit(
     threads : for matrix products. By default one, or all cores if the model has many features.
     on_progress : called after each trial on held-out bags.
     """
-    if not isinstance(problem, Problem):
-        raise InputError("fit takes a Problem. Make one with mirsolve.read, Problem.from_frame or Problem.from_bags.")
+    require_problem("fit", problem, Problem)
     options = Options(time_limit=math.inf if time_limit is None else time_limit, threads=threads, seed=seed)
     chosen = Settings.checked(model, method, settings)
     if problem.n_features > MOST_FEATURES[model]:
@@ -79,7 +79,7 @@ def fit(
 
     # Small products gain nothing from threads, and lose much when the machine is busy.
     thread_count = options.thread_count if threads or problem.n_features > 100 else 1
-    with clock.catching_interrupts(), threadpool_limits(thread_count, "blas"):
+    with blas_threads(thread_count), clock.catching_interrupts():
         instances = shared_instances(problem, injective)
         centres, scales = _feature_scaling(problem.features)
         label_centre, label_scale = float(problem.labels.mean()), problem.label_scale or 1.0

@@ -33,7 +33,7 @@ def polynomial(weights: Floats, inputs: Floats) -> Floats:
 def hidden_units(first: Floats, inputs: Floats, activation: str) -> tuple[Floats, Floats]:
     """The units' values and slopes. A smooth unit is 0 below 0, h^2 / 2 up to 1, and h - 1/2 beyond."""
     hidden = inputs @ first
-    slopes = hidden > 0 if activation == "relu" else hidden.clip(0, 1)
+    slopes: Any = hidden > 0 if activation == "relu" else hidden.clip(0, 1)
     return (hidden if activation == "relu" else hidden - 0.5 * slopes) * slopes, slopes
 
 

@@ -2,32 +2,26 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
 
 from mirsolve.base.arrays import Floats
+from mirsolve.base.documents import Document, Levels, ReadOptions
 from mirsolve.base.errors import InputError
-from mirsolve.engine.result import Result
 from mirsolve.learning.forms import blocks, evaluate, standardised
 from mirsolve.learning.settings import ACTIVATIONS, MODELS
 
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT_VERSION = 1
-KIND = "model"
-
 
 @dataclass(frozen=True, kw_only=True, repr=False)
-class Model:
+class Model(Document):
     """The fields are those of the JSON form; docs/fit.md describes each."""
+
+    KIND = "model"
 
     model: str
     method: str
@@ -41,8 +35,8 @@ class Model:
     criterion: str
     regularisation: float
     feature_names: list[str]
-    levels: dict[str, list[str]]
-    read_options: Mapping[str, Any] = field(default_factory=dict)
+    levels: Levels
+    read_options: ReadOptions = field(default_factory=dict)
     feature_centres: list[float]
     feature_scales: list[float]
     label_centre: float
@@ -110,24 +104,8 @@ class Model:
         return pd.DataFrame(records, columns=["bag", "instance", "probability", "primary"])
 
     def to_dict(self) -> dict[str, Any]:
-        head = {"format_version": FORMAT_VERSION, "kind": KIND, "intercept": self.intercept}
-        return (
-            head
-            | {"coefficients": self.coefficients}
-            | {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        )
-
-    # A result's writers need only `to_dict`.
-    to_json: ClassVar[Callable[..., str]] = Result.to_json
-    save: ClassVar[Callable[..., None]] = Result.save
-
-    @classmethod
-    def load(cls, path: str | Path) -> Model:
-        document = _document(path)
-        if (kind := _kind(path, document)) != KIND:
-            raise InputError(f"{path} holds a {kind}, not a model. Give a file written by `mirsolve fit -o`.")
-        with _as_input_error(path):
-            return msgspec.convert(document, cls)
+        head = {"format_version": self.format_version, "kind": self.KIND, "intercept": self.intercept}
+        return head | {"coefficients": self.coefficients} | super().to_dict()
 
     def __repr__(self) -> str:
         return (
@@ -136,38 +114,3 @@ class Model:
 
     def _arrays(self) -> list[Floats]:
         return [np.array(values, np.float64) for values in self.weights]
-
-
-class _Head(msgspec.Struct):
-    format_version: int
-    kind: str = "result"
-
-
-def saved_kind(path: str | Path) -> str:
-    """What a JSON file of mirsolve's holds: "model" from `fit`, "result" from `solve`, or "target"."""
-    return _kind(path, _document(path))
-
-
-def _kind(path: str | Path, document: Any) -> str:
-    with _as_input_error(path):
-        head = msgspec.convert(document, _Head)
-    if head.kind == KIND and head.format_version > FORMAT_VERSION:
-        raise InputError(f"{path} has format version {head.format_version}. Upgrade mirsolve to open it.")
-    return head.kind
-
-
-def _document(path: str | Path) -> Any:
-    with _as_input_error(path):
-        # Like the loader of results, this takes the UTF-16 that PowerShell's redirection writes.
-        return json.loads(Path(path).read_bytes())
-
-
-@contextmanager
-def _as_input_error(path: str | Path) -> Iterator[None]:
-    remedy = "Give a file written by the -o option of `mirsolve fit` or `solve`."
-    try:
-        yield
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. {remedy}") from error
-    except (ValueError, RecursionError, OverflowError, msgspec.ValidationError) as error:
-        raise InputError(f"{path} is not a model: {error}. {remedy}") from error

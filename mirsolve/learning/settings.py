@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from mirsolve.base.errors import InputError
-from mirsolve.engine.training.settings import Penalties, require_amounts, require_counts
+from mirsolve.base.checks import require_choice, require_integer, require_known, require_number
+from mirsolve.engine.training.settings import Penalties
 
 MODELS = ("linear", "quadratic", "mlp")
 METHODS = ("em", "wtd-assign", "pir", "bpmir", "insmir", "aggmir")
@@ -32,14 +32,13 @@ class Settings:
 
     @classmethod
     def checked(cls, model: str, method: str, given: dict[str, Any]) -> "Settings":
-        for name, value, choices in (("model", model, MODELS), ("method", method, METHODS)):
-            _require_choice(name, value, choices)
+        require_choice("model", model, MODELS)
+        require_choice("method", method, METHODS)
         known = ["regularisation", "held_out"]
         known += ["hidden", "activation"] * (model == "mlp")
         known += ["learning_rate", "batch_size", "epochs"] * cls(model, method).by_gradients
         known += [*_PENALTIES, "assignment_rate"] * (method == "wtd-assign") + ["restarts"] * (method == "pir")
-        if unknown := set(given) - set(known):
-            raise InputError(f"{method} on {model} has no setting {min(unknown)!r}. It takes: {', '.join(known)}.")
+        require_known(f"{method} on {model}", "setting", given, known)
         given = {name: value for name, value in given.items() if value is not None}
         penalties = {name: given.pop(name) for name in _PENALTIES if name in given}
         return cls(model, method, penalties=penalties, **given)
@@ -49,15 +48,9 @@ class Settings:
         return self.model == "mlp" or self.method == "wtd-assign"
 
     def __post_init__(self) -> None:
-        _require_choice("activation", self.activation, ACTIVATIONS)
-        require_amounts(regularisation=self.regularisation, held_out=self.held_out, **self.penalties)
-        require_amounts(learning_rate=self.learning_rate, assignment_rate=self.assignment_rate)
-        require_counts(batch_size=self.batch_size, epochs=self.epochs, restarts=self.restarts)
-        require_counts(MOST_HIDDEN, hidden=self.hidden)
-        if self.held_out is not None and self.held_out > 0.5:
-            raise InputError(f"held_out (--held-out) is {self.held_out!r}. It must be a share from 0 to 0.5.")
-
-
-def _require_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise InputError(f"Unknown {name} {value!r}. Choose from: {', '.join(choices)}.")
+        require_choice("activation", self.activation, ACTIVATIONS)
+        require_number(0, 1e6, optional=True, regularisation=self.regularisation, **self.penalties)
+        require_number(0, 1e6, optional=True, learning_rate=self.learning_rate, assignment_rate=self.assignment_rate)
+        require_number(0, 0.5, optional=True, held_out=self.held_out)
+        require_integer(1, optional=True, batch_size=self.batch_size, epochs=self.epochs, restarts=self.restarts)
+        require_integer(1, MOST_HIDDEN, hidden=self.hidden)
