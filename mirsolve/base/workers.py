@@ -1,60 +1,72 @@
-"""Child processes that exchange Python objects with their parent over standard input and output."""
+"""Child processes that exchange Python objects with their parent, and can be stopped at once.
+
+They are started by `subprocess`, since Dask's workers are daemons and cannot have `multiprocessing` children.
+"""
 
 import os
 import pickle
 import subprocess
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from queue import Queue
-from typing import IO, Any
+from queue import Empty, Queue
+from typing import Any
+
+POLL_SECONDS = 0.02
 
 
-def start_child(
-    module: str, *arguments: str, errors: IO[bytes] | int, variables: Mapping[str, str] | None = None
-) -> subprocess.Popen[bytes]:
-    """Run a module with this process's import path. In a session of its own, Ctrl-C does not reach it."""
-    return subprocess.Popen(
-        [sys.executable, "-P", "-m", module, *arguments],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=errors,
-        env={**os.environ, **(variables or {}), "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-        start_new_session=True,
-    )
+class WorkerDiedError(Exception):
+    """The message is a clause that says how, with the child's last output."""
 
 
-def stop_child(process: subprocess.Popen[bytes]) -> None:
-    process.kill()
-    process.wait()
-    assert process.stdin is not None
-    with suppress(OSError):
-        process.stdin.close()
+class Worker:
+    """Runs a module with this process's import path. In a session of its own, Ctrl-C does not reach it."""
 
+    def __init__(self, module: str, *arguments: str, variables: Mapping[str, str] | None = None) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", module, *arguments],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env={**os.environ, **(variables or {}), "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+            start_new_session=True,
+        )
+        # Not a SimpleQueue, whose timed wait can last for ever if a signal comes just as it expires.
+        self._messages: Queue[Any] = Queue()
+        self._output: deque[bytes] = deque(maxlen=8)
+        self._readers = [_in_background(_listen, self.process.stdout, self._messages), _in_background(self._log)]
 
-def send(pipe: IO[bytes] | None, message: Any) -> None:
-    assert pipe is not None
-    pickle.dump(message, pipe)
-    pipe.flush()
+    @property
+    def alive(self) -> bool:
+        return self.process.poll() is None
 
+    def send(self, message: Any) -> None:
+        """Returns at once, although a large message fills the pipe."""
+        _in_background(_write, self.process.stdin, message)
 
-def receive_all(pipe: IO[bytes] | None, ended: Callable[[Queue[Any]], None] = lambda _: None) -> Queue[Any]:
-    """A queue of what the other end sends. `ended` is called with it once it has closed the pipe.
+    def receive(self) -> Any:
+        """The next message, or None after a short wait. Raises `WorkerDiedError` once no more can come."""
+        if died := not self.alive:
+            for reader in self._readers:
+                reader.join(0.5)  # The child's own children may hold the pipes open.
+        with suppress(Empty):
+            return self._messages.get(not died, POLL_SECONDS)
+        if died:
+            code, output = self.process.returncode, b"".join(self._output.copy()).decode(errors="replace")
+            cause = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
+            raise WorkerDiedError(f"the process {cause}: {' '.join(output[-500:].split())}".rstrip(":. "))
 
-    Not a SimpleQueue, whose timed wait can last for ever if a signal comes just as it expires.
-    """
-    messages: Queue[Any] = Queue()
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        with suppress(OSError):
+            self.process.stdin.close()  # type: ignore[union-attr]
 
-    def listen() -> None:
-        assert pipe is not None
-        with suppress(EOFError, OSError, ValueError, pickle.UnpicklingError), pipe:
-            while True:
-                messages.put(pickle.load(pipe))
-        ended(messages)
-
-    threading.Thread(target=listen, daemon=True).start()
-    return messages
+    def _log(self) -> None:
+        with self.process.stderr as pipe:  # type: ignore[union-attr]
+            self._output.extend(iter(lambda: os.read(pipe.fileno(), 65536), b""))
 
 
 class Parent:
@@ -63,8 +75,31 @@ class Parent:
     def __init__(self) -> None:
         self._pipe, self._lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
         os.dup2(2, 1)  # What solvers print must stay out of the messages.
-        self.tasks = receive_all(os.fdopen(os.dup(0), "rb"), ended=lambda _: os._exit(0))
+        self.tasks: Queue[Any] = Queue()
+        _in_background(self._take_tasks, os.fdopen(os.dup(0), "rb"))
 
     def tell(self, message: Any) -> None:
         with self._lock:
-            send(self._pipe, message)
+            _write(self._pipe, message)
+
+    def _take_tasks(self, pipe: Any) -> None:
+        _listen(pipe, self.tasks)
+        os._exit(0)
+
+
+def _write(pipe: Any, message: Any) -> None:
+    with suppress(OSError, ValueError):  # The other end has gone, which its reader finds out.
+        pickle.dump(message, pipe)
+        pipe.flush()
+
+
+def _listen(pipe: Any, messages: Queue[Any]) -> None:
+    with suppress(EOFError, OSError, ValueError, pickle.UnpicklingError), pipe:
+        while True:
+            messages.put(pickle.load(pipe))
+
+
+def _in_background(work: Callable[..., None], *arguments: Any) -> threading.Thread:
+    thread = threading.Thread(target=work, args=arguments, daemon=True)
+    thread.start()
+    return thread

@@ -1,11 +1,8 @@
 """Runs in a child process, under a hard deadline and a memory cap.
 
 The child serves one run after another, which spares each the imports. It is replaced once it has failed or grown.
-It is started by `subprocess`, since Dask's workers are daemons and cannot have `multiprocessing` children.
 """
 
-import os
-import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
@@ -15,24 +12,21 @@ from time import monotonic
 
 import psutil
 
-from mirsolve.base.workers import receive_all, send, start_child, stop_child
+from mirsolve.base.workers import Worker, WorkerDiedError
 from mirsolve.benchmarking.outcomes import Failure, Outcome, failure
 from mirsolve.benchmarking.tasks import Task
 
 # The deadline for reading, warming up, compiling and verifying, which a run's own time limit does not cover.
 UNTIMED_SECONDS = 600.0
-SAMPLE_SECONDS = 0.02
 TICK_SECONDS = 0.2
 MEMORY_SHARE = 0.8
 MOST_GROWTH_MB = 1000
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-class _Child:
+class _Child(Worker):
     def __init__(self) -> None:
-        self.log = tempfile.TemporaryFile()  # noqa: SIM115
-        self.process = start_child("mirsolve.benchmarking.worker", errors=self.log, variables=_ONE_THREAD)
-        self.messages: Queue[float | Outcome] = receive_all(self.process.stdout)
+        super().__init__("mirsolve.benchmarking.worker", variables=_ONE_THREAD)
         self._measured = psutil.Process(self.process.pid)
         self._descendants: list[psutil.Process] = []
         self._listed = monotonic()
@@ -51,19 +45,12 @@ class _Child:
         with suppress(psutil.Error):
             self._descendants, self._listed = self._measured.children(recursive=True), monotonic()
 
-    def last_words(self) -> str:
-        code = self.process.returncode
-        self.log.seek(max(self.log.seek(0, os.SEEK_END) - 500, 0))
-        cause = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
-        return " ".join([f"The process {cause}.", *self.log.read().decode(errors="replace").split()])
-
     def kill(self) -> None:
         self._list_descendants()
         for process in self._descendants:
             with suppress(psutil.Error):
                 process.kill()
-        stop_child(self.process)
-        self.log.close()
+        super().kill()
 
 
 class Sandbox:
@@ -76,12 +63,11 @@ class Sandbox:
         self._least_idle = 0.0
 
     def run(self, task: Task) -> Outcome:
-        if self._child is None or self._child.process.poll() is not None:
+        if self._child is None or not self._child.alive:
             self.close()
             self._child, self._least_idle = _Child(), float("inf")
         child = self._child
-        with suppress(OSError):  # A child that has just died is found out below.
-            send(child.process.stdin, task)
+        child.send(task)
         cap = task.limits["memory_limit"] or self._memory_limit
         outcome = self._watch(child, cap)
         idle = child.megabytes()
@@ -96,9 +82,11 @@ class Sandbox:
         outcome = at_start = None
         while outcome is None:
             try:
-                message = child.messages.get(timeout=SAMPLE_SECONDS)
-            except Empty:
-                message = None
+                message = child.receive()
+            except WorkerDiedError as error:
+                # If the whole batch is being killed, this process dies in the pause and the run stays unfinished.
+                self._stop.wait(0.5)
+                message = failure(Failure.CRASHED, f"It crashed: {error}.")
             if self._stop.is_set():
                 raise CancelledError
             # A long pause means that this process was suspended, which is not the run's fault.
@@ -112,11 +100,6 @@ class Sandbox:
                 allowed = message
                 if at_start is None and allowed != UNTIMED_SECONDS:
                     at_start = peak = child.megabytes(relist_after=0.1)
-            elif child.process.poll() is not None:
-                # If the whole batch is being killed, this process dies in the pause and the run stays unfinished.
-                if self._stop.wait(0.5):
-                    raise CancelledError
-                outcome = failure(Failure.CRASHED, child.last_words())
             elif allowed < 0:
                 outcome = failure(Failure.OVERTIME, "It was killed at the hard deadline. Raise --grace to wait longer.")
         outcome.facts["peak_memory_mb"] = round(peak, 1)

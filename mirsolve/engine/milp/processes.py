@@ -5,52 +5,38 @@ That also keeps their printing, signal handlers and crashes away from the user's
 
 import atexit
 import os
-import subprocess
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from importlib.util import find_spec
-from queue import Empty
-from threading import Thread
 
+from mirsolve.base.checks import require_choice
 from mirsolve.base.clock import Clock, untimed
-from mirsolve.base.errors import InputError, MirsolveError, MissingExtraError
-from mirsolve.base.workers import receive_all, send, start_child, stop_child
+from mirsolve.base.errors import MirsolveError, MissingExtraError
+from mirsolve.base.workers import Worker, WorkerDiedError
 from mirsolve.engine.milp.program import Report, Task
 
 BACKENDS = ("highs", "cpsat", "scip")
-POLL_SECONDS = 0.02
 # A back end's own limit falls this much before the clock's, so that it can usually end by itself and be used again.
 HEAD_START = 0.05
 
 
-class _Worker:
-    def __init__(self, backend: str) -> None:
-        self._process = start_child("mirsolve.engine.milp.worker", backend, errors=subprocess.DEVNULL)
-        self._messages = receive_all(
-            self._process.stdout, lambda messages: messages.put(Report(ended=True, failed=True))
-        )
-        self._ready = False
-
-    @property
-    def alive(self) -> bool:
-        return self._process.poll() is None
+class _Worker(Worker):
+    _ready = False
 
     def reports(self, task: Task | None, clock: Clock) -> Iterator[Report]:
         """Reports until the task ends or the clock stops. Without a task, this waits for the imports."""
         if task is not None:
-            # A large task fills the pipe, and must not keep this thread from the clock.
-            Thread(target=self._send, args=(task,), daemon=True).start()
+            self.send(task)
         report = Report()
         try:
             while not (report.ended or clock.stopped):
-                try:
-                    message = self._messages.get(timeout=POLL_SECONDS)
-                except Empty:
-                    continue
-                if isinstance(message, MirsolveError):
+                if isinstance(message := self.receive(), MirsolveError):
                     raise message
-                yield (report := message)
+                if message is not None:
+                    yield (report := message)
+        except WorkerDiedError:
+            yield Report(ended=True, failed=True)
         finally:
             if report.failed or not report.ended:
                 self.kill()
@@ -58,13 +44,6 @@ class _Worker:
     def wait_until_ready(self, clock: Clock) -> bool:
         self._ready = self._ready or any(not report.failed for report in list(self.reports(None, clock)))
         return self._ready
-
-    def _send(self, task: Task) -> None:
-        with suppress(OSError, ValueError):  # A child that has died is reported through its messages.
-            send(self._process.stdin, task)
-
-    def kill(self) -> None:
-        stop_child(self._process)
 
 
 _idle: defaultdict[str, list[_Worker]] = defaultdict(list)
@@ -85,13 +64,12 @@ def _take(backend: str) -> _Worker:
         while not (worker := _idle[backend].pop()).alive:
             worker.kill()
         return worker
-    return _Worker(backend)
+    return _Worker("mirsolve.engine.milp.worker", backend)
 
 
 def prepare(backend: str) -> None:
     """Start the back end, which then loads while the caller finds a start and a box."""
-    if backend not in BACKENDS:
-        raise InputError(f"Unknown MIP back end {backend!r}. Choose from: {', '.join(BACKENDS)}.")
+    require_choice("MIP back end", backend, BACKENDS)
     if backend == "scip" and find_spec("pyscipopt") is None:
         raise MissingExtraError("The SCIP back end", "scip")
     _idle[backend].append(_take(backend))
