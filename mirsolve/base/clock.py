@@ -80,7 +80,8 @@ class Clock:
     @contextmanager
     def catching_interrupts(self) -> Iterator[None]:
         """Make Ctrl-C stop the clock, so that the method winds up and keeps its best result."""
-        if threading.current_thread() is not threading.main_thread():
+        # A handler that a host program set in C shows as None. It could not be put back, so it stays.
+        if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
             yield
             return
         previous = signal.signal(signal.SIGINT, lambda *_: setattr(self, "interrupted", True))

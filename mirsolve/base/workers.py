@@ -76,7 +76,11 @@ class Parent:
         self._pipe, self._lock = os.fdopen(os.dup(1), "wb"), threading.Lock()
         os.dup2(2, 1)  # What solvers print must stay out of the messages.
         self.tasks: Queue[Any] = Queue()
-        _in_background(self._take_tasks, os.fdopen(os.dup(0), "rb"))
+        incoming = os.fdopen(os.dup(0), "rb")
+        # On Windows, loading BLAS touches descriptor 0, and would wait for ever behind a blocked read of it.
+        with open(os.devnull, "rb") as nothing:
+            os.dup2(nothing.fileno(), 0)
+        _in_background(self._take_tasks, incoming)
 
     def tell(self, message: Any) -> None:
         with self._lock:

@@ -1,11 +1,14 @@
 """The command line: arguments and printing only. Commands import the solver when they run, so that help is quick."""
 
-from importlib import import_module
-from typing import Any
+import sys
+from contextlib import suppress
+from pkgutil import resolve_name
+from typing import Any, NoReturn
 
 import click
 
 from mirsolve.base.errors import MirsolveError
+from mirsolve.cli.process import drop_unwritten_output, ending_as_on_ctrl_c, escape_unprintable_output
 
 # The module cli/NAME.py holds NAME_command.
 COMMANDS = ("solve", "verify", "compare", "bench", "fit", "predict", "target", "generate", "convert", "export", "info")
@@ -16,17 +19,30 @@ class _Commands(click.Group):
         return list(COMMANDS)
 
     def get_command(self, context: click.Context, name: str) -> click.Command | None:
-        return getattr(import_module(f"mirsolve.cli.{name}"), f"{name}_command") if name in COMMANDS else None
+        return resolve_name(f"mirsolve.cli.{name}:{name}_command") if name in COMMANDS else None
+
+    def main(self, *arguments: Any, **options: Any) -> Any:
+        escape_unprintable_output()
+        try:
+            with ending_as_on_ctrl_c():
+                return super().main(*arguments, **options)
+        except OSError as error:  # Files that we read or write name themselves; a standard stream does not.
+            _leave(f"Error: {error.filename or 'Cannot write the output'}: {error.strerror or error}.", 2)
 
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
         except MirsolveError as error:
-            click.echo(f"Error: {error}", err=True)
-            context.exit(2)
+            _leave(f"Error: {error}", 2)
         except KeyboardInterrupt:
-            click.echo("Interrupted.", err=True)
-            context.exit(130)
+            _leave("Interrupted.", 130)
+
+
+def _leave(message: str, code: int) -> NoReturn:
+    with suppress(OSError):
+        click.echo(message, err=True)
+    drop_unwritten_output()
+    sys.exit(code)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})

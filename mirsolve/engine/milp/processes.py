@@ -35,14 +35,17 @@ class _Worker(Worker):
                     raise message
                 if message is not None:
                     yield (report := message)
-        except WorkerDiedError:
-            yield Report(ended=True, failed=True)
+        except WorkerDiedError as error:
+            yield Report(ended=True, failed=True, cause=str(error))
         finally:
             if report.failed or not report.ended:
                 self.kill()
 
     def wait_until_ready(self, clock: Clock) -> bool:
-        self._ready = self._ready or any(not report.failed for report in list(self.reports(None, clock)))
+        for report in () if self._ready else self.reports(None, clock):
+            if report.failed:
+                raise MirsolveError(f"The back end did not start: {report.cause}. Check its installation.")
+            self._ready = True
         return self._ready
 
 
@@ -87,7 +90,5 @@ def run_task(backend: str, task: Task, clock: Clock) -> Iterator[Report]:
         yield from worker.reports(task._replace(seconds=seconds, seed=task.seed % (2**31 - 1)), clock)
         if clock.remaining < 2 * HEAD_START:
             clock.cancel()
-    elif not clock.stopped:
-        raise MirsolveError(f"The process for the {backend} back end did not start. Reinstall mirsolve.")
     if worker.alive:
         _idle[backend].append(worker)
