@@ -11,34 +11,39 @@ from mirsolve.targets.search import PATIENCE, search
 EASY_DIMENSIONS, MOST_PROVED_DIMENSIONS, MOST_DECIDED_DIMENSIONS = 4, 7, 10
 # With so few nonzero features, as in a formula, learning from conflicts beats linear programming.
 SPARSE_SHARE = 0.4
+# A reduced formula is sparse and has only a few different labels. Its verdict is all that is asked.
+MOST_FORMULA_LABELS = 4
 BRIEF_PATIENCE = 20
+# Consistency is NP-complete. On measurements, where the point is what is wanted, it gets a quarter of the time at most.
+DECIDING_SHARE, MOST_DECIDING_SECONDS = 0.25, 5.0
 
 
 def choose(run: TargetRun) -> None:
     search(run, patience=4)
     if run.clock.stopped or (run.proved and run.decided):
         return
-    frame = Frame.of(run.problem.features)
+    problem, frame = run.problem, Frame.of(run.problem.features)
     provable = frame.width <= MOST_PROVED_DIMENSIONS
+    sparse = int(np.count_nonzero(problem.features)) < SPARSE_SHARE * problem.features.size
+    seconds = min(DECIDING_SHARE * run.clock.remaining, MOST_DECIDING_SECONDS)
+    if sparse and len(np.unique(problem.labels)) <= MOST_FORMULA_LABELS:
+        seconds = run.clock.remaining / (1 + provable)
     if frame.width > EASY_DIMENSIONS and run.witness is None:
-        _decide(run, frame, run.clock.part(run.clock.remaining / 2) if provable else run.clock)
+        search(run, BRIEF_PATIENCE if sparse or provable else PATIENCE, run.clock.part(run.clock.remaining / 4))
+        _decide(run, frame, sparse, run.clock.part(seconds))
     if provable and not (run.proved and run.decided):
         with untimed():
             from mirsolve.targets.boxes import prove
 
-        prove(run, frame)
+        prove(run, frame, seconds)
 
 
-def _decide(run: TargetRun, frame: Frame, clock: Clock) -> None:
-    features = run.problem.features
-    sparse = np.count_nonzero(features) < SPARSE_SHARE * features.size
-    brief = sparse or frame.width <= MOST_PROVED_DIMENSIONS
-    search(run, BRIEF_PATIENCE if brief else PATIENCE, clock.part(clock.remaining / 4))
+def _decide(run: TargetRun, frame: Frame, sparse: bool, clock: Clock) -> None:
     if not run.decided and not sparse and frame.width <= MOST_DECIDED_DIMENSIONS:
         with untimed():
             from mirsolve.targets import boxes
 
-        boxes.decide(run, frame, clock.part(clock.remaining / 3))
+        boxes.decide(run, frame, clock.part(clock.remaining / 2))
     if not run.decided:
         with untimed():
             from mirsolve.targets import consistency

@@ -10,12 +10,16 @@ import numpy as np
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.jit import inner, kernel
 from mirsolve.targets.link_kernels import link_terms
+from mirsolve.targets.model import EPSILON
 
 _link_terms = inner(link_terms)
 
 
 class Spheres(NamedTuple):
-    """With `minimax`, the loss is the largest error of a bag. Otherwise it is the sum of the squared errors."""
+    """With `minimax`, the loss is the largest error of a bag. Otherwise it is the sum of the squared errors.
+
+    Each distance and each label is uncertain by the share `rounding` of itself, and each distance by `drift` as well.
+    """
 
     features: Floats
     offsets: Ints
@@ -23,13 +27,16 @@ class Spheres(NamedTuple):
     kind: int
     scale: float
     minimax: bool
-    resolution: float
+    rounding: float
+    drift: float
 
 
 @inner
 def _bound_box(spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, gaps: Floats) -> tuple[float, float]:
     """A bound on the loss in the box, and the loss at its centre (infinite if the bound has reached the cutoff)."""
-    features, width = spheres.features, len(gradient)
+    features, width, rounding, drift = spheres.features, len(gradient), spheres.rounding, spheres.drift
+    # A sum over the bags rounds once for each.
+    summing = rounding + EPSILON * len(spheres.labels)
     squared_radius = 0.0
     for k in range(width):
         gradient[k] = 0.0
@@ -44,7 +51,7 @@ def _bound_box(spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, g
             near = far = central = 0.0
             for k in range(width):
                 offset = abs(box[k] - features[row, k])
-                near += max(offset - box[width + k], 0.0) ** 2
+                near += max(offset * (1.0 - rounding) - box[width + k], 0.0) ** 2
                 far += (offset + box[width + k]) ** 2
                 central += offset * offset
             gaps[row - start] = near
@@ -52,10 +59,12 @@ def _bound_box(spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, g
             primary = row if central < distance else primary
             distance = min(distance, central)
         distance = np.sqrt(distance)
-        # The link is monotone, so the prediction stays between its values at the two ends.
-        one_end, _, bend = _link_terms(spheres.kind, spheres.scale, np.sqrt(least))
-        other_end = _link_terms(spheres.kind, spheres.scale, np.sqrt(most))[0]
-        miss = max(min(one_end, other_end) - label, label - max(one_end, other_end), 0.0)
+        # The link function is monotone, so the prediction stays between its values at the two ends.
+        one_end, _, bend = _link_terms(spheres.kind, spheres.scale, max(np.sqrt(least) - drift, 0.0))
+        farthest = np.sqrt(most) * (1.0 + rounding) + drift
+        other_end = _link_terms(spheres.kind, spheres.scale, farthest)[0]
+        lowest, highest = min(one_end, other_end) * (1.0 - rounding), max(one_end, other_end) * (1.0 + rounding)
+        miss = max(lowest - label, label - highest, 0.0) * (1.0 - summing)
         prediction, slope, _ = _link_terms(spheres.kind, spheres.scale, distance)
         error = prediction - label
         if spheres.minimax:
@@ -64,7 +73,7 @@ def _bound_box(spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, g
             by_intervals, at_centre = by_intervals + miss * miss, at_centre + error * error
         if by_intervals >= cutoff:
             return by_intervals, np.inf
-        if spheres.minimax or distance == 0.0:
+        if spheres.minimax or distance <= drift:
             by_tangents += miss * miss
             continue
 
@@ -75,7 +84,7 @@ def _bound_box(spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, g
         else:
             # Every distance lies above its own tangent plane, so only a rival's plane can dip below.
             for row in range(start, end):
-                if row == primary or gaps[row - start] > most:
+                if row == primary or gaps[row - start] > farthest * farthest:
                     continue
                 rival = 0.0
                 for k in range(width):
@@ -86,7 +95,12 @@ def _bound_box(spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, g
                     tilt = (box[k] - features[row, k]) / rival - (box[k] - features[primary, k]) / distance
                     dip += abs(tilt) * box[width + k]
                 stray = max(stray, dip)
-        height = error * error - abs(pull) * stray - abs(error) * bend * squared_radius
+        # What rounding can have done to the error, from this bag's own numbers alone.
+        steepest = abs(slope) + bend * (radius + drift + spheres.scale)
+        doubt = rounding * (abs(label) + prediction) + steepest * (rounding * distance + 4.0 * summing * radius + drift)
+        height = (
+            error * error * (1.0 - summing) - abs(pull) * stray - abs(error) * (bend * squared_radius + 2.0 * doubt)
+        )
         # Either term is valid; a tangent that starts below the interval's bound is seldom worth its slope.
         if height > miss * miss:
             by_tangents += height
@@ -104,38 +118,39 @@ def _bound_box(spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, g
 @kernel
 def dive(
     spheres: Spheres, stack: Floats, depth: int, cutoff: float, record: float, budget: int, found: Floats
-) -> tuple[int, float, bool]:
+) -> tuple[int, float, float]:
     """Examine up to `budget` boxes from the top of the stack, dropping those whose bound reaches the cutoff.
 
     Stops early at a centre whose loss is below `record`, and writes it to `found`. Returns the new depth, the least
-    bound of the boxes that were too small to split, and whether it found such a centre.
+    bound of the boxes that were too small to split, and the loss at the last centre.
     """
     width = len(found)
     gradient, gaps = np.empty(width), np.empty(len(spheres.features))
-    unresolved, beaten = np.inf, False
-    while depth and budget and not beaten:
+    unresolved = at_centre = np.inf
+    while depth and budget and not at_centre < record:
         budget -= 1
         depth -= 1
         box = stack[depth]
         bound, at_centre = _bound_box(spheres, box, cutoff, gradient, gaps)
         bound = max(bound, box[2 * width])
-        beaten = at_centre < record
         axis = 0
         for k in range(width):
             found[k] = box[k]
             axis = k if box[width + k] > box[width + axis] else axis
         if bound >= cutoff:
             continue
-        if box[width + axis] <= spheres.resolution or depth + 2 > len(stack):
+        # Half-widths are powers of two, so the two halves cover the box exactly until their centres would round.
+        half = 0.5 * box[width + axis]
+        if half <= max(EPSILON * abs(box[axis]), spheres.drift) or depth + 2 > len(stack):
             unresolved = min(unresolved, bound)
             continue
-        box[width + axis] *= 0.5
+        box[width + axis] = half
         box[2 * width] = bound
         for k in range(len(box)):
             stack[depth + 1, k] = box[k]
         # The downhill half goes on top.
-        uphill = box[width + axis] if gradient[axis] > 0.0 else -box[width + axis]
+        uphill = half if gradient[axis] > 0.0 else -half
         box[axis] += uphill
         stack[depth + 1, axis] -= uphill
         depth += 2
-    return depth, unresolved, beaten
+    return depth, unresolved, at_centre

@@ -8,18 +8,16 @@ import numpy as np
 from mirsolve.base.arrays import Floats
 from mirsolve.base.clock import Clock, in_threads
 from mirsolve.engine.frontier import Frontier
-from mirsolve.engine.run import StopReason
+from mirsolve.engine.run import GAP_SHARE, StopReason
 from mirsolve.targets.box_bounds import Spheres, dive
 from mirsolve.targets.frame import Frame
-from mirsolve.targets.model import evaluate
+from mirsolve.targets.model import SMALLEST_DISTANCE, evaluate, rounding_share
 from mirsolve.targets.run import TargetRun
 from mirsolve.targets.search import search
 
-# Every error is taken to be uncertain by this share of the numbers that it is computed from.
-ROUNDING = 1e-14
 OPERATIONS_A_CALL = 4e6
 MOST_DOUBLINGS = 40
-SPLITS_AN_AXIS = 100
+SPLITS_AN_AXIS = 400  # Enough to come down from the largest value that a table may hold.
 
 
 def branch_and_bound(run: TargetRun) -> None:
@@ -27,12 +25,12 @@ def branch_and_bound(run: TargetRun) -> None:
     prove(run, Frame.of(run.problem.features))
 
 
-def prove(run: TargetRun, frame: Frame) -> None:
-    """Decide consistency, which is the easier, and then close the gap."""
-    decide(run, frame, run.clock.part(run.clock.remaining / 2))
+def prove(run: TargetRun, frame: Frame, deciding_seconds: float = math.inf) -> None:
+    """Decide consistency, which is usually the easier, and then close the gap."""
+    decide(run, frame, run.clock.part(min(run.clock.remaining / 2, deciding_seconds)))
     if not run.proved and not run.clock.stopped:
         BoxSearch(run, frame, run.clock, minimax=False).finish()
-    decide(run, frame, run.clock)
+    decide(run, frame, run.clock.part(deciding_seconds))
     run.reason = StopReason.PRECISION
 
 
@@ -50,17 +48,21 @@ class BoxSearch:
         low, high = frame.features.min(axis=0), frame.features.max(axis=0)
         extent = float(np.linalg.norm(high - low))
         margin, outside = self._margin(extent / 4 or link.scale)
-        reach = extent + margin
-        self._rounding = ROUNDING * np.abs(problem.labels).max() + link.steepest * (ROUNDING * reach + frame.drift)
-        low, high = low - margin, high + margin
-        if frame.axes is not None:
-            low[-1] = 0.0
+        rounding, drift = rounding_share(frame.width), frame.drift + SMALLEST_DISTANCE
         self._spheres = Spheres(
-            frame.features, problem.offsets, problem.labels, link.kind, link.scale, minimax, ROUNDING * reach
+            frame.features, problem.offsets, problem.labels, link.kind, link.scale, minimax, rounding, drift
         )
+        # The last part of the margin covers the drift and the rounding of the ends.
+        low, high = low - 1.01 * margin - drift, high + 1.01 * margin + drift
+        half = 2.0 ** np.ceil(np.log2(high - low))
+        centre = np.round((high + low) / 2 / half) * half
+        if frame.axes is not None:
+            centre[-1] = half[-1] = half[-1] / 2  # Heights above the flat mirror those below.
         self._record = math.inf  # With `minimax`, a centre whose largest error is below this is worth a descent.
+        # The least loss at a centre. Beside a huge offset, no float in the user's coordinates may come near it.
+        self._least = math.inf
         self._frontier: Frontier[Floats] = Frontier()
-        self._frontier.add(0.0, np.concatenate([(high + low) / 2, (high - low) / 2, [0.0]]))
+        self._frontier.add(0.0, np.concatenate([centre, half, [0.0]]))
         self._frontier.abandon(outside)
 
     def finish(self) -> None:
@@ -73,7 +75,7 @@ class BoxSearch:
     def _margin(self, margin: float) -> tuple[float, float]:
         """A distance from all instances beyond which nothing is of interest, if there is one, and the bound there."""
         run = self._run
-        wanted = run.tolerance * (1 + 1e-6) if self._minimax else run.cutoff * run.problem.n_bags
+        wanted = run.tolerance if self._minimax else run.cutoff * run.problem.n_bags
         nearest = run.link.distances(run.problem.labels).min()
         margin += nearest if np.isfinite(nearest) else 0.0
         for _ in range(MOST_DOUBLINGS):
@@ -87,18 +89,22 @@ class BoxSearch:
     @property
     def _cutoff(self) -> float:
         run = self._run
-        return run.tolerance + 2 * self._rounding if self._minimax else run.cutoff * run.problem.n_bags
+        if self._minimax:
+            return math.nextafter(run.tolerance, math.inf)
+        return min(run.cutoff * run.problem.n_bags, self._least * (1 - GAP_SHARE * run.options.gap))
 
     @property
     def _ended(self) -> bool:
-        return self._frontier.bound == math.inf or (self._run.decided if self._minimax else self._run.cutoff <= 0)
+        if self._frontier.bound == math.inf:
+            return True
+        return self._run.decided or self._least <= self._run.tolerance if self._minimax else self._cutoff <= 0
 
     def _report(self) -> None:
         # The order matters: a box leaves the frontier only after its bound has been recorded as unresolved.
         run, bound = self._run, min(self._frontier.bound, self._frontier.unresolved, self._cutoff)
         if not self._minimax:
-            run.raise_bound(max(math.sqrt(max(bound, 0.0) / run.problem.n_bags) - self._rounding, 0.0) ** 2)
-        elif bound > run.tolerance + self._rounding:
+            run.raise_bound(bound / run.problem.n_bags)
+        elif bound > run.tolerance:
             run.refuted = True
 
     def _work(self, thread: int, until: Clock) -> None:
@@ -113,9 +119,11 @@ class BoxSearch:
                     continue
                 stack[0], depth = box, 1
             record = self._record if self._minimax else run.incumbent.loss * (1 - 1e-9) * run.problem.n_bags
-            depth, unresolved, beaten = dive(self._spheres, stack, depth, self._cutoff, record, budget, found)
-            frontier.abandon(unresolved)
-            if beaten:
+            cutoff, record = self._cutoff, min(record, self._least)
+            depth, unresolved, at_centre = dive(self._spheres, stack, depth, cutoff, record, budget, found)
+            frontier.abandon(min(unresolved, cutoff))  # Boxes that were dropped are worth the cutoff of their time.
+            if at_centre < record:
+                self._least = min(at_centre, self._least)
                 fit = evaluate(run.problem, run.link, self._frame.restore(found))
                 run.offer(fit)
                 run.polish(fit.point)

@@ -55,7 +55,9 @@ def decide(run: TargetRun, backend: str, clock: Clock) -> None:
         reports = list(run_task(backend, task, clock))
         points = [report.point for report in reports if report.point is not None]
         if not points:
-            if not clock.stopped and reports[-1] == Report(bound=math.inf, ended=True):
+            if clock.stopped:
+                return
+            if reports[-1] == Report(bound=math.inf, ended=True):
                 continue
             run.reason = StopReason.PRECISION
             return

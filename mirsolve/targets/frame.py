@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from mirsolve.base.arrays import Floats
+from mirsolve.targets.model import central_point, rounding_share
 
-# A direction is dropped if its singular value is below this share of the largest.
+# A direction may be flat if its singular value is below this share of the largest.
 FLAT = 1e-13
+# Drift comes off every bound, so a flat that moves an instance by this share of the instances' spread is not used.
+LARGEST_DRIFT = 1e-10
 # Past this many rows and features, no reduction would bring a problem within reach of the box search.
 LARGEST_REDUCED = 100
 
@@ -16,7 +19,7 @@ LARGEST_REDUCED = 100
 class Frame:
     """Instances that lie in a flat of k dimensions need k + 1 axes: all directions out of the flat are alike.
 
-    `drift` bounds how far the reduction has moved an instance.
+    `drift` bounds how far the reduction has moved an instance. Without a reduction, none has moved at all.
     """
 
     features: Floats
@@ -26,18 +29,30 @@ class Frame:
 
     @classmethod
     def of(cls, features: Floats) -> "Frame":
-        origin = features[0]
+        origin = central_point(features)
         centred = features - origin
-        if min(centred.shape) > LARGEST_REDUCED:
-            return cls(centred, origin)
+        # One of these two differences is always exact, so a column passes only if centring rounds none of its values.
+        exact = ((features - centred == origin) & (centred + origin == features)).all(axis=0)
+        if not exact.all():
+            centred[:, ~exact] = features[:, ~exact]
+        whole = cls(centred, np.where(exact, origin, 0.0))
+        return whole if min(features.shape) > LARGEST_REDUCED else cls._flat(features) or whole
+
+    @classmethod
+    def _flat(cls, features: Floats) -> "Frame | None":
+        centred = features - features[0]
         _, sizes, axes = np.linalg.svd(np.linalg.qr(centred, mode="r"), full_matrices=False)
         rank = int((sizes > FLAT * sizes[0]).sum())
-        if rank + 1 >= len(origin):
-            return cls(centred, origin)
+        if rank + 1 >= features.shape[1]:
+            return None
         reduced = centred @ axes[: rank + 1].T
         reduced[:, rank] = 0.0
-        drift = np.linalg.norm(centred - reduced @ axes[: rank + 1], axis=1).max()
-        return cls(reduced, origin, axes[: rank + 1], float(drift))
+        # The singular values only propose the flat: beside a fill value, real directions look flat too.
+        lengths, moves = (np.linalg.norm(rows, axis=1) for rows in (centred, centred - reduced @ axes[: rank + 1]))
+        drift = (moves + rounding_share(features.shape[1]) * lengths).max()
+        if drift > LARGEST_DRIFT * np.median(np.linalg.norm(features - central_point(features), axis=1)) > 0:
+            return None
+        return cls(reduced, features[0], axes[: rank + 1], float(drift))
 
     @property
     def width(self) -> int:

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from mirsolve.base.arrays import Floats, bag_of_rows
+from mirsolve.base.arrays import Floats, Ints, bag_of_rows, cheapest_rows
 from mirsolve.data.problem import Problem
 from mirsolve.engine.milp.program import Program, Rows, stacked
-from mirsolve.targets.links import Link
+from mirsolve.targets.links import ROUNDING, Link
+from mirsolve.targets.model import SMALLEST_DISTANCE, central_point
 
-# Shells widen by this share of their radius for rounding, and rows by ten times a back end's feasibility tolerance.
-ROUNDING = 1e-12
+# Rows widen by ten times a back end's feasibility tolerance, and by the share ROUNDING of their own terms.
 ROW_SLACK = 1e-6
 FIRST_TANGENTS = 9
 
@@ -36,19 +36,32 @@ class Region(NamedTuple):
         return [Region(self.low, lower_top), Region(upper_bottom, self.high)]
 
 
+def _rows_in_reach(problem: Problem, outer: Floats) -> Ints:
+    """The rows that can be nearest to a consistent point, and at least one a bag. Fill values would swamp the rest.
+
+    No other row can be chosen, and leaving out its demand that the point keep away only relaxes the program.
+    """
+    features, starts = problem.features, problem.offsets[:-1]
+    low = np.nextafter((np.minimum.reduceat(features, starts) - outer[:, None]).max(axis=0), -np.inf)
+    high = np.nextafter((np.maximum.reduceat(features, starts) + outer[:, None]).min(axis=0), np.inf)
+    gaps = np.linalg.norm(features - features.clip(low, high), axis=1)
+    return np.union1d(np.flatnonzero(gaps <= 2 * np.repeat(outer, problem.sizes)), cheapest_rows(gaps, problem.offsets))
+
+
 class Lifting:
     """Points count from the features' medians, which keeps sparse data sparse, in units of the instances' spread."""
 
     def __init__(self, problem: Problem, link: Link, tolerance: float) -> None:
-        self._origin = np.quantile(problem.features, 0.5, axis=0, method="lower")
-        instances = problem.features - self._origin
-        self._unit = float(np.linalg.norm(instances)) / np.sqrt(problem.n_rows) or 1.0
+        inner, outer = link.shells(problem.labels, tolerance)
+        rows = _rows_in_reach(problem, outer + SMALLEST_DISTANCE)
+        self._origin = central_point(problem.features[rows])
+        instances = problem.features[rows] - self._origin
+        self._unit = float(np.linalg.norm(instances)) / np.sqrt(len(rows)) or 1.0
         instances /= self._unit
-        self._instances, self._starts = sparse.csr_array(instances), problem.offsets[:-1]
-        self._bag = bag_of_rows(problem.offsets)
+        self._instances, self._starts = sparse.csr_array(instances), np.searchsorted(rows, problem.offsets[:-1])
+        self._bag = bag_of_rows(problem.offsets)[rows]
         self._squares = np.einsum("ij,ij->i", instances, instances)
-        inner, outer = link.shells(problem.labels, tolerance + ROUNDING * np.abs(problem.labels).max())
-        self._inner, self._outer = inner / self._unit * (1 - ROUNDING), outer / self._unit * (1 + ROUNDING)
+        self._inner, self._outer = inner / self._unit, outer / self._unit
         self._touching: list[Floats] = []
         self.root = self._root(instances)
 

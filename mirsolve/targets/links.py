@@ -9,6 +9,9 @@ from mirsolve.base.errors import InputError, bad_option
 from mirsolve.targets.link_kernels import DISTANCE, EXPONENTIAL, link_terms
 from mirsolve.targets.methods import LINKS, STATED_LINKS
 
+# Ranges of labels and distances widen by this share of their own ends, which is far more than a formula rounds them.
+ROUNDING = 1e-12
+
 
 @dataclass(frozen=True)
 class Link:
@@ -28,11 +31,6 @@ class Link:
     @property
     def kind(self) -> int:
         return STATED_LINKS.index(self.name)
-
-    @property
-    def steepest(self) -> float:
-        """A bound on the size of a stated link's slope."""
-        return 3.0 / self.scale
 
     def __call__(self, distances: Floats) -> Floats:
         if self.name in STATED_LINKS:
@@ -56,11 +54,12 @@ class Link:
 
     def shells(self, labels: Floats, tolerance: float) -> tuple[Floats, Floats]:
         """The least and the greatest distance that can give each label, within the tolerance."""
-        ends = self.distances(labels - tolerance), self.distances(labels + tolerance)
-        return np.minimum(*ends), np.maximum(*ends)
+        slack = tolerance + ROUNDING * (np.abs(labels) + tolerance)
+        ends = self.distances(labels - slack), self.distances(labels + slack)
+        return np.minimum(*ends) * (1 - ROUNDING), np.maximum(*ends) * (1 + ROUNDING)
 
     def errors_beyond(self, labels: Floats, distance: float) -> Floats:
         """Each label's least error at this distance or farther."""
         here = float(self(np.array(distance)))
-        low, high = (here, np.inf) if self.kind == DISTANCE else (0.0, here)
-        return np.abs(labels - labels.clip(low, high))
+        low, high = (here * (1 - ROUNDING), np.inf) if self.kind == DISTANCE else (0.0, here * (1 + ROUNDING))
+        return np.abs(labels - labels.clip(low, high)) * (1 - ROUNDING)

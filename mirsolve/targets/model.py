@@ -10,6 +10,10 @@ from mirsolve.targets.links import Link
 
 # Differences are taken in blocks of this many numbers, which stay in the cache.
 BLOCK = 2**16
+MEDIAN_SAMPLE = 1000
+EPSILON = float(np.finfo(np.float64).eps)
+# The squares of smaller distances underflow, so every distance is uncertain by this much.
+SMALLEST_DISTANCE = 1e-150
 
 
 class Fit(NamedTuple):
@@ -27,6 +31,16 @@ class Fit(NamedTuple):
     @property
     def largest_error(self) -> float:
         return float(np.abs(self.residuals).max())
+
+
+def rounding_share(width: int) -> float:
+    """A bound on the relative rounding error of a distance in this many dimensions, and of a label made from it."""
+    return (32 + width) * EPSILON
+
+
+def central_point(features: Floats) -> Floats:
+    """A value from the middle of each column. Unlike the mean, it ignores fill values."""
+    return np.quantile(features[:: len(features) // MEDIAN_SAMPLE + 1], 0.5, axis=0, method="lower")
 
 
 def squared_distances(features: Floats, point: Floats, weights: Floats | None = None) -> Floats:

@@ -12,7 +12,7 @@ from mirsolve.data.problem import Problem
 from mirsolve.engine.run import GAP_SHARE, Progress, StopReason, record_progress
 from mirsolve.targets.descent import descend
 from mirsolve.targets.links import Link
-from mirsolve.targets.model import Fit, evaluate
+from mirsolve.targets.model import Fit, central_point, evaluate
 
 
 class TargetRun:
@@ -46,9 +46,9 @@ class TargetRun:
 
     @property
     def incumbent(self) -> Fit:
-        """The best point. Before any is offered, that is the mean of the instances."""
+        """The best point. Before any is offered, that is the middle of the instances."""
         if self.best is None:
-            self.offer(evaluate(self.problem, self.link, self.problem.features.mean(axis=0)))
+            self.offer(evaluate(self.problem, self.link, central_point(self.problem.features)))
         assert self.best is not None
         return self.best
 

@@ -25,8 +25,9 @@ def search(run: TargetRun, patience: int = PATIENCE, clock: Clock | None = None)
     _check_range(run)
     _try_extremes(run)
     radial = replace(problem, labels=finite_distances(run.link, problem.labels))
-    spread = problem.features.std(axis=0)
-    spread += 1e-2 * (spread.max() + radial.labels.mean())
+    # The target is a label's distance from some instance, so starts need not scatter as far as fill values do.
+    spread = problem.features.std(axis=0).clip(max=10 * np.median(radial.labels) or np.inf)
+    spread += 1e-2 * (spread.max() + np.median(radial.labels))
     record, idle, number = np.inf, 0, 0
     while idle < patience and run.witness is None and not clock.stopped:
         if number == 0:
@@ -67,7 +68,7 @@ def _check_range(run: TargetRun) -> None:
     """No point gives a label that the link never reaches, such as a negative distance."""
     errors = run.link.errors_beyond(run.problem.labels, 0.0)
     run.refuted |= bool(errors.max() > run.tolerance)
-    run.raise_bound(float(errors @ errors) / len(errors) * (1 - 1e-12))
+    run.raise_bound(float(errors @ errors) / len(errors))
 
 
 def _try_extremes(run: TargetRun) -> None:

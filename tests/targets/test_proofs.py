@@ -51,12 +51,14 @@ def test_no_point_of_a_box_beats_its_bound(link, minimax):
         sizes = {"bags": int(rng.integers(1, 8)), "size": int(rng.integers(1, 4)), "features": width}
         problem = generate("target", noise=0.4, link=link, link_scale=scale, seed=seed, **sizes)
         centre, half = rng.standard_normal(width), 10 ** rng.uniform(-2.5, 0.3) * rng.uniform(0.5, 1, width)
-        spheres = Spheres(problem.features, problem.offsets, problem.labels, Link(link).kind, scale, minimax, 0.0)
+        spheres = Spheres(
+            problem.features, problem.offsets, problem.labels, Link(link).kind, scale, minimax, 1e-14, 0.0
+        )
         stack = np.tile(np.concatenate([centre, half, [0.0]]), (2, 1))
         dive(spheres, stack, 1, np.inf, 0.0, 1, np.empty(width))
         errors = errors_at(problem, centre + half * rng.uniform(-1.5, 1.5, (300, width)).clip(-1, 1), link, scale)
         least = (np.abs(errors).max(axis=1) if minimax else (errors**2).sum(axis=1)).min()
-        assert stack[0, -1] <= least + 1e-12
+        assert stack[0, -1] <= least
         shares.append(stack[0, -1] / least)
     assert np.median(shares) > 0.9
 

@@ -1,0 +1,82 @@
+"""Raw bounds and verdicts on columns as real tables have them, against planted points."""
+
+import numpy as np
+import pytest
+
+from mirsolve import Problem, target
+from mirsolve.base.clock import Clock
+from mirsolve.data.options import Options
+from mirsolve.targets import boxes, consistency
+from mirsolve.targets.frame import Frame
+from mirsolve.targets.links import Link
+from mirsolve.targets.methods import STATED_LINKS
+from mirsolve.targets.model import evaluate
+from mirsolve.targets.run import TargetRun
+
+# Each changes the first column. Its last entry is the planted point's.
+COLUMNS = {
+    "timestamps": lambda x, rng: 1.7e9 + x,
+    "timestamps with gaps": lambda x, rng: filled(1.7e9 + x, -9999.0, rng),
+    "huge offset": lambda x, rng: 1e13 + x,
+    "tiny values": lambda x, rng: 1e-18 * x,
+    "p-values": lambda x, rng: np.exp(-300 * x**2),
+    "fill values": lambda x, rng: filled(x, 1e20, rng),
+    "largest fill values": lambda x, rng: filled(x, -9.97e36, rng),
+    "missing codes": lambda x, rng: filled(x, -9999.0, rng),
+    "strong feature": lambda x, rng: 1e3 * x,
+    "last digit": lambda x, rng: np.where(x > 0, 0.3, 0.1 + 0.2),
+    "huge constant": lambda x, rng: np.full(len(x), 1.7e18),
+}
+
+
+def filled(column, value, rng):
+    """Some of the bags get the value in their first row."""
+    rows = 3 * rng.choice(len(column) // 3, 2, replace=False)
+    return np.where(np.isin(np.arange(len(column)), rows), value, column)
+
+
+def planted(kind, seed, link, noise, width=3, bags=15):
+    rng = np.random.default_rng([seed, list(COLUMNS).index(kind)])
+    rows = rng.standard_normal((3 * bags + 1, width))
+    rows[:, 0] = COLUMNS[kind](rows[:, 0], rng)
+    link = Link(link, 1e3 if kind == "strong feature" else 2.0)
+    distances = np.linalg.norm(rows[:-1] - rows[-1], axis=1).reshape(bags, 3).min(axis=1)
+    labels = link(distances) + noise * rng.uniform(-1, 1, bags)
+    return Problem.from_bags(np.split(rows[:-1], bags), labels), link, rows[-1]
+
+
+def bare_run(problem, link, tolerance, seconds=20):
+    return TargetRun(problem, link, tolerance, Options(threads=1), Clock(seconds))
+
+
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_the_box_search_proves_a_bound_that_no_known_point_beats(kind):
+    for seed, name in enumerate(STATED_LINKS):
+        problem, link, point = planted(kind, seed, name, noise=0.02)
+        run = bare_run(problem, link, 0.0)
+        boxes.BoxSearch(run, Frame.of(problem.features), run.clock, minimax=False).finish()
+        assert run.bound <= min(evaluate(problem, link, point).loss, run.best.loss)
+        # There, neighbouring floats are too far apart to come within the gap of the best real point.
+        assert run.proved or kind in ("huge constant", "huge offset")
+
+
+@pytest.mark.parametrize("method", ["bnb", "highs", "cpsat"])
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_a_planted_point_is_never_ruled_out(kind, method):
+    for seed, (name, noise) in enumerate(zip(STATED_LINKS, (0.0, 1e-3, 1e-7), strict=True)):
+        problem, link, point = planted(kind, seed, name, noise, width=2, bags=6)
+        run = bare_run(problem, link, evaluate(problem, link, point).largest_error)
+        run.polish = lambda point: None  # A point that is found would hide a proof that goes wrong.
+        if method == "bnb":
+            boxes.decide(run, Frame.of(problem.features), run.clock.part(0.1))
+        else:
+            consistency.decide(run, method, run.clock.part(0.1))
+        assert not run.refuted
+
+
+@pytest.mark.parametrize("method", ["auto", "highs"])
+@pytest.mark.parametrize("kind", COLUMNS)
+def test_verdicts_are_reached(kind, method):
+    for noise, consistent in ((0.0, True), (0.1, False)):
+        problem, link, _ = planted(kind, 3, "distance", noise)
+        assert target(problem, method, link_scale=link.scale, threads=1).consistent is consistent
