@@ -11,7 +11,6 @@ from mirsolve.engine.milp.processes import prepare, run_task
 from mirsolve.engine.milp.program import Report, Task
 from mirsolve.engine.run import StopReason
 from mirsolve.targets.lifted import ROW_SLACK, Lifting
-from mirsolve.targets.model import some_bags
 from mirsolve.targets.run import TargetRun
 from mirsolve.targets.search import search
 
@@ -95,4 +94,4 @@ def _telling_bags(run: TargetRun) -> Problem:
         return problem
     order = np.argsort(-np.abs(run.incumbent.residuals))
     run.rng.shuffle(order[count // 2 :])
-    return some_bags(problem, order[:count])
+    return problem.select(order[:count])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mirsolve.base.arrays import LARGEST_VALUE, Floats
+from mirsolve.base.checks import require_choice
 from mirsolve.base.errors import InputError, bad_option
 from mirsolve.targets.link_kernels import DISTANCE, EXPONENTIAL, link_terms
 from mirsolve.targets.methods import LINKS, STATED_LINKS
@@ -22,8 +23,7 @@ class Link:
     knots: tuple[tuple[float, float], ...] = ()
 
     def __post_init__(self) -> None:
-        if self.name not in LINKS:
-            raise InputError(f"Unknown link {self.name!r}. Choose from: {', '.join(LINKS)}.")
+        require_choice("link", self.name, LINKS)
         if not (isinstance(self.scale, int | float | np.number) and 1 / LARGEST_VALUE <= self.scale <= LARGEST_VALUE):
             raise bad_option("link_scale", self.scale, "a positive number, or learn")
         object.__setattr__(self, "scale", float(self.scale))

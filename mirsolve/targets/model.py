@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mirsolve.base.arrays import Floats, Ints, cheapest_rows, rows_of_bags
+from mirsolve.base.arrays import Floats, Ints, cheapest_rows
 from mirsolve.data.problem import Problem
 from mirsolve.targets.links import Link
 
@@ -58,8 +58,3 @@ def evaluate(problem: Problem, link: Link, point: Floats, weights: Floats | None
     primaries = cheapest_rows(squares, problem.offsets)
     distances = np.sqrt(squares[primaries])
     return Fit(point, primaries, distances, problem.labels - link(distances))
-
-
-def some_bags(problem: Problem, bags: Ints) -> Problem:
-    rows, offsets = rows_of_bags(bags, problem.offsets)
-    return Problem(problem.features[rows], offsets, problem.labels[bags], problem.feature_names, problem.bag_ids[bags])

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mirsolve.base.arrays import LARGEST_VALUE, Floats
+from mirsolve.base.checks import require_number
 from mirsolve.base.errors import InputError
 
 Oracle = Callable[[Floats], float]
@@ -58,8 +59,7 @@ def find_target(bag: ArrayLike, oracle: Oracle, *, tolerance: float = 1e-6) -> F
         lie within less than 1 of each other.
     """
     instances, queries = _checked(bag, "bag", 2), 0
-    if not (isinstance(tolerance, int | float) and tolerance >= 0):
-        raise InputError(f"tolerance is {tolerance!r}. It must be a number, 0 or more.")
+    require_number(tolerance=tolerance)
 
     def ask(shift: Floats) -> float:
         nonlocal queries

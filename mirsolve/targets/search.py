@@ -9,7 +9,7 @@ from mirsolve.base.clock import Clock
 from mirsolve.data.problem import Problem
 from mirsolve.targets.descent import damped_step, descend
 from mirsolve.targets.links import Link
-from mirsolve.targets.model import evaluate, some_bags, squared_distances
+from mirsolve.targets.model import evaluate, squared_distances
 from mirsolve.targets.run import TargetRun
 
 PATIENCE = 200
@@ -51,9 +51,7 @@ def search(run: TargetRun, patience: int = PATIENCE, clock: Clock | None = None)
 def sampled(problem: Problem, rng: np.random.Generator) -> Problem:
     """Enough of the bags to compare starts on."""
     count = SAMPLE + SAMPLE_A_FEATURE * problem.n_features
-    return (
-        some_bags(problem, rng.choice(problem.n_bags, count, replace=False)) if problem.n_bags > 2 * count else problem
-    )
+    return problem.select(rng.choice(problem.n_bags, count, replace=False)) if problem.n_bags > 2 * count else problem
 
 
 def finite_distances(link: Link, labels: Floats) -> Floats:

@@ -2,25 +2,24 @@
 
 from collections.abc import Callable
 from functools import partial
-from numbers import Real
+from pkgutil import resolve_name
 from typing import cast
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from mirsolve.base.arrays import LARGEST_VALUE
+from mirsolve.base.checks import require_choice, require_number, require_problem
 from mirsolve.base.clock import Clock
-from mirsolve.base.errors import InputError, bad_option
+from mirsolve.base.errors import InputError
+from mirsolve.base.resources import blas_threads
 from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
 from mirsolve.engine.run import Progress
 from mirsolve.targets.conclusion import conclude
 from mirsolve.targets.links import Link
-from mirsolve.targets.methods import LEARNING_METHODS, TOLERANCE, load_method
+from mirsolve.targets.methods import LEARNING_METHODS, METHODS, TOLERANCE
 from mirsolve.targets.result import TargetResult
 from mirsolve.targets.run import TargetRun
-
-_LINEAR_ALGEBRA = ThreadpoolController()
 
 
 def target(
@@ -48,14 +47,13 @@ def target(
     tolerance : the largest error of a reproduced label, in the labels' units. By default, 1e-5 of the largest label.
     time_limit, gap, threads, seed, on_progress : as for `mirsolve.solve`.
     """
-    if not isinstance(problem, Problem):
-        raise InputError("target takes a Problem. Make one with mirsolve.read, Problem.from_frame or from_bags.")
+    require_problem("target", problem, Problem)
+    require_choice("method", method, METHODS)
+    require_number(0, LARGEST_VALUE, optional=True, tolerance=tolerance)
     options = Options(time_limit=time_limit, gap=gap, threads=threads, seed=seed)
     if tolerance is None:
         tolerance = TOLERANCE * np.abs(problem.labels).max()
-    if not (isinstance(tolerance, Real) and 0 <= float(tolerance) <= LARGEST_VALUE):
-        raise bad_option("tolerance", tolerance, "a finite number, 0 or more")
-    run_method, learn_scale = load_method(method), link_scale == "learn"
+    run_method, learn_scale = resolve_name(f"mirsolve.targets.{METHODS[method]}"), link_scale == "learn"
     stated = Link(link, 1.0 if learn_scale else cast(float, link_scale))
     if link == "monotone" and stated.scale != 1:
         raise InputError("A monotone link has no scale. Leave out link_scale (--link-scale), or state a link.")
@@ -66,8 +64,7 @@ def target(
 
         run_method = partial(learn, learn_weights=bool(learn_weights), learn_scale=learn_scale)
 
-    clock = Clock(time_limit)
-    with clock.catching_interrupts(), _LINEAR_ALGEBRA.limit(limits=1):
+    with blas_threads(), (clock := Clock(time_limit)).catching_interrupts():
         run = TargetRun(problem, stated, float(tolerance), options, clock, on_progress)
         run_method(run)
         return conclude(run, method)
