@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from textwrap import indent
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -58,6 +59,8 @@ def _spread(least: Any, mean: Any, most: Any) -> dict[str, float]:
 
 
 def _lines(facts: dict[str, Any]) -> list[str]:
+    from mirsolve.base.text import text_table
+
     span = "{min:.6g} to {max:.6g}, mean {mean:.6g}".format_map
     instances = "no ids"
     if facts["distinct_instances"] is not None:
@@ -70,15 +73,11 @@ def _lines(facts: dict[str, Any]) -> list[str]:
         *(["truth      planted"] if facts["planted_truth"] else []),
         f"features   {facts['features']:,}",
     ]
-    shown = [
-        (name if name.isprintable() else repr(name), spread)
+    rows = [
+        (name, span(spread) if spread["min"] < spread["max"] else f"always {spread['min']:.6g}")
         for name, spread in list(facts["feature_ranges"].items())[:_FEATURES_SHOWN]
     ]
-    width = max(len(name) for name, _ in shown)
-    for name, spread in shown:
-        lines.append(
-            f"  {name:<{width}}  " + (span(spread) if spread["min"] < spread["max"] else f"always {spread['min']:.6g}")
-        )
-    if facts["features"] > len(shown):
-        lines.append(f"  and {facts['features'] - len(shown):,} more, which --json lists")
+    lines.append(indent(text_table(rows, names=2), "  "))
+    if facts["features"] > len(rows):
+        lines.append(f"  and {facts['features'] - len(rows):,} more, which --json lists")
     return lines

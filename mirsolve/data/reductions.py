@@ -1,6 +1,6 @@
 """Satisfiability as MIR: the least loss is zero exactly when the formula is satisfiable."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,6 +12,8 @@ from mirsolve.data.tables.size import check_size
 
 # The features are dense, so memory grows with the square of this.
 MOST_VARIABLES = 5_000
+# From the number of variables and the clauses to bags.
+Reduction = Callable[[int, Sequence[Sequence[int]]], Problem]
 
 
 def sat_problem(variable_count: int, clauses: Sequence[Sequence[int]]) -> Problem:
@@ -52,10 +54,6 @@ def sat_problem(variable_count: int, clauses: Sequence[Sequence[int]]) -> Proble
 def check_variables(count: int) -> None:
     if not 0 <= count <= MOST_VARIABLES:
         raise InputError(f"The formula has {count:,} variables. Give one with at most {MOST_VARIABLES:,}.")
-
-
-def is_linear_reduction(problem: Problem) -> bool:
-    return problem.bag_ids[0] == "zero" and problem.labels[0] == 0 and (problem.labels[1:] == 1).all().item()
 
 
 def from_linear_reduction(linear: Problem) -> Problem:

@@ -1,22 +1,21 @@
 """Reading and writing problem files."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from mirsolve.base.errors import InputError
+from mirsolve.base.errors import InputError as InputError
 from mirsolve.base.saving import whole_file
 from mirsolve.data.problem import Problem
-from mirsolve.data.tables import Table, problem_fields
+from mirsolve.data.tables import Table as Table
+from mirsolve.data.tables import problem_fields as problem_fields
 from mirsolve.data.tables.cells import clean_frame
-from mirsolve.data.tables.roles import Column, Columns, as_list
-from mirsolve.data.tables.table import tidy_text
+from mirsolve.data.tables.roles import Column, Columns
+from mirsolve.data.tables.roles import as_list as as_list
+from mirsolve.data.tables.table import tidy_text as tidy_text
 from mirsolve.files.formats import read_content, writer_for
 from mirsolve.files.layout import Hints
-from mirsolve.files.long_form import as_table
+from mirsolve.files.reading import as_rows, read_problem
 
 
 def read(
@@ -47,25 +46,7 @@ def read(
     header : whether the table starts with names, for a file that leaves this in doubt.
     sheet : the worksheet to read.
     """
-    roles = {"bag": bag, "label": label, "instance": instance}
-    lists = {"features": features, "ignore": ignore, "categorical": categorical}
-    columns: dict[str, Any] = {role: _plain(name) for role, name in roles.items() if name is not None}
-    columns |= {role: listed for role, names in lists.items() if (listed := _plain_list(names))}
-    wanted = {role: tidy_text(str(columns.get(role, role))).lower() for role in roles}
-    names = frozenset(name for name in (wanted["bag"], wanted["label"]) if not name.isdecimal())
-    hints = Hints(names, header, sheet, ids=frozenset((wanted["bag"], wanted["instance"])))
-
-    others = {"same_features": same_features or None, "drop_incomplete": drop_incomplete or None}
-    options = columns | others | {"decimal": decimal, "header": header, "sheet": sheet}
-    options = {name: value for name, value in options.items() if value is not None}
-
-    content = read_content(path, hints)
-    if isinstance(content, Problem) and not columns:
-        problem = replace(content, read_options=options) if options else content
-    else:
-        fields = problem_fields(_table(path, content, decimal), drop_incomplete=drop_incomplete, **columns)
-        problem = Problem(**fields, read_options=options)
-    return problem.with_same_features() if same_features else problem
+    return read_problem(path, locals())
 
 
 def read_table(
@@ -77,7 +58,7 @@ def read_table(
     The index holds line numbers, so that `mirsolve.data.tables` can name the line when a faulty column is used.
     Without a header, the columns are named column1, column2 and so on.
     """
-    return clean_frame(_table(path, read_content(path, Hints(header=header, sheet=sheet)), decimal))
+    return clean_frame(as_rows(path, read_content(path, Hints(header=header, sheet=sheet)), decimal))
 
 
 def write(problem: Problem, path: str | Path) -> None:
@@ -85,18 +66,3 @@ def write(problem: Problem, path: str | Path) -> None:
     writer = writer_for(path)
     with whole_file(path) as scratch:
         writer(problem, scratch)
-
-
-def _table(path: str | Path, content: Table | Problem, decimal: str | None) -> Table:
-    if decimal not in (None, "point", "comma"):
-        raise InputError(f"decimal is {decimal!r}. Give 'point' or 'comma'.")
-    table = as_table(content, str(path)) if isinstance(content, Problem) else content
-    return replace(table, decimal=decimal) if decimal else table
-
-
-def _plain(column: Any) -> Column:
-    return int(column) if isinstance(column, int | np.integer) else str(column)
-
-
-def _plain_list(columns: Columns | None) -> list[Column]:
-    return [_plain(column) for column in as_list(columns)]

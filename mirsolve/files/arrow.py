@@ -31,8 +31,7 @@ def read_feather(source: Source) -> Table:
 
 def write_parquet(problem: Problem, path: Path) -> None:
     check_names(problem)
-    names, texts, numbers = long_form(problem)
-    pyarrow.parquet.write_table(pa.table([*texts, *numbers], names=names), path)
+    pyarrow.parquet.write_table(pa.table(long_form(problem)), path)
 
 
 def _table(source: Source, table: pa.Table) -> Table:

@@ -1,7 +1,6 @@
 """CSV, TSV and space-separated text."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, islice
@@ -9,11 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from mirsolve.base.spreadsheets import as_text_cell, from_text_cell
+from mirsolve.base.csv_writer import save_csv
+from mirsolve.base.spreadsheets import from_text_cell
 from mirsolve.data.problem import Problem
 from mirsolve.data.tables import Table
 from mirsolve.data.tables.numbers import is_number
@@ -37,7 +34,6 @@ from mirsolve.files.source import Source, empty_error
 # On a tie the earlier wins: commas and spaces also occur inside cells.
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SNIFFED_CELLS = 40
-_WRITTEN_CELLS = 1 << 20
 
 
 def read_delimited(source: Source, hints: Hints) -> Table:
@@ -71,25 +67,9 @@ def read_delimited(source: Source, hints: Hints) -> Table:
     return make_table(source.name, header, grid, decimal="either" if separator == ";" else None)
 
 
-def write_delimited(problem: Problem, path: Path, separator: str = ",") -> None:
+def write_delimited(problem: Problem, path: Path) -> None:
     check_names(problem)
-    names, texts, numbers = long_form(problem)
-    names = [as_text_cell(name) for name in names]
-    columns = [pa.array([as_text_cell(text) for text in column], pa.string()) for column in texts]
-    header = io.StringIO()
-    csv.writer(header, delimiter=separator).writerow(names)
-    plain = not any(pc.any(pc.match_substring_regex(column, r'[,;\t"\r\n]')).as_py() for column in columns)
-    style = pyarrow.csv.WriteOptions(
-        include_header=False, delimiter=separator, quoting_style="none" if plain else "needed"
-    )
-    with pa.output_stream(path, compression="detect") as stream:
-        # Without the byte-order mark, Excel takes UTF-8 for the local code page.
-        only_ascii = header.getvalue().isascii() and all(pc.all(pc.string_is_ascii(cells)).as_py() for cells in columns)
-        stream.write((header.getvalue().removesuffix("\r\n") + "\n").encode("utf-8" if only_ascii else "utf-8-sig"))
-        step = max(1, _WRITTEN_CELLS // len(names))
-        for start in range(0, problem.n_rows, step):
-            block = [column[start : start + step] for column in (*columns, *numbers)]
-            pyarrow.csv.write_csv(pa.table(block, names=names), stream, style)
+    save_csv(long_form(problem), path, "\t" if path.name.lower().endswith((".tsv", ".tsv.gz")) else ",")
 
 
 def _records(source: Source, lines: Iterable[str], separator: str) -> Iterator[Record]:

@@ -4,6 +4,8 @@ import re
 from pathlib import Path
 
 from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem
+from mirsolve.data.reductions import Reduction
 from mirsolve.data.tables.size import check_size
 from mirsolve.files.source import Source, as_utf8, load
 
@@ -14,6 +16,12 @@ _LITERAL = re.compile(r"[+-]?[0-9]{1,30}")
 def read_clauses(path: str | Path) -> tuple[int, list[list[int]]]:
     """The number of variables, and the clauses as lists of signed variable numbers from 1."""
     return parse_clauses(as_utf8(load(path)))
+
+
+def read_formula(source: Source, reduction: Reduction) -> Problem:
+    formula = parse_clauses(source)
+    with source.naming_errors():
+        return reduction(*formula)
 
 
 def parse_clauses(source: Source) -> tuple[int, list[list[int]]]:

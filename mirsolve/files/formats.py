@@ -2,46 +2,43 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from mirsolve.base.errors import InputError
 from mirsolve.data.problem import Problem
+from mirsolve.data.reductions import Reduction, sat_problem
 from mirsolve.data.tables import Table
 from mirsolve.files.layout import Hints
 from mirsolve.files.source import Source, archive_members, as_utf8, load
 
 _BINARY_READERS = {
-    b"PAR1\x15": "arrow.read_parquet",
-    b"ARROW1\0": "arrow.read_feather",
-    b"MATLAB 5.0 MAT": "matlab.read_matlab",
-    b"MATLAB 7.3 MAT": "matlab.read_matlab",
+    b"PAR1\x15": "arrow:read_parquet",
+    b"ARROW1\0": "arrow:read_feather",
+    b"MATLAB 5.0 MAT": "matlab:read_matlab",
+    b"MATLAB 7.3 MAT": "matlab:read_matlab",
 }
 _TEXT_READERS = {
-    rb"\s*[{\[]\s*(\"[^\"\n]*\"\s*:|[{\[])": "own_json.read_json",
-    rb"(?i)(\s*+%.*+)*+\s*@relation\s": "arff.read_arff",
-    rb"(?i)\s*#\s*number of dimensions": "lennard_jones.read_lennard_jones",
+    rb"\s*[{\[]\s*(\"[^\"\n]*\"\s*:|[{\[])": "problem_json:read_json",
+    rb"(?i)(\s*+%.*+)*+\s*@relation\s": "arff:read_arff",
+    rb"(?i)\s*#\s*number of dimensions": "lennard_jones:read_lennard_jones",
     rb"(\s*+#.*+)*+(\s*+[^\s:,;]+:[^\s:,;]+:[^\s:,;]+[ \t]*\r?\n)*+\s*[^\s:,;]+:[^\s:,;]+:[^\s:,;]+[ \t]+\d+:": (
-        "sparse.read_sparse"
+        "sparse:read_sparse"
     ),
 }
-_READERS_BY_SUFFIX = {".json": "own_json.read_json", ".arff": "arff.read_arff", ".svm": "sparse.read_sparse"}
+_READERS_BY_SUFFIX = {".json": "problem_json:read_json", ".arff": "arff:read_arff", ".svm": "sparse:read_sparse"}
 _FORMULA = rb"(?i)(\s*+c.*+)*+\s*p\s+cnf\s"
 _WRITERS = {
-    ".csv": "delimited.write_delimited",
-    ".csv.gz": "delimited.write_delimited",
-    ".tsv": "delimited.write_delimited",
-    ".tsv.gz": "delimited.write_delimited",
-    ".parquet": "arrow.write_parquet",
-    ".arff": "arff.write_arff",
-    ".json": "own_json.write_json",
-    ".npz": "own_binary.write_binary",
+    **dict.fromkeys((".csv", ".csv.gz", ".tsv", ".tsv.gz"), "delimited:write_delimited"),
+    ".parquet": "arrow:write_parquet",
+    ".arff": "arff:write_arff",
+    ".json": "problem_json:write_json",
+    ".npz": "problem_npz:write_binary",
 }
 
 
-def read_content(path: str | Path, hints: Hints) -> Table | Problem:
+def read_content(path: str | Path, hints: Hints, reduction: Reduction = sat_problem) -> Table | Problem:
     """A table, or a whole problem where the format holds more than a table can."""
     source = load(path)
     for start, reader in _BINARY_READERS.items():
@@ -51,43 +48,32 @@ def read_content(path: str | Path, hints: Hints) -> Table | Problem:
         return _read_archive(source, hints)
     if source.suffix == ".mat" and b"\0" in source.data[:20]:
         # Version 4 has no signature.
-        return _function("matlab.read_matlab")(source)
+        return _function("matlab:read_matlab")(source)
 
     source = as_utf8(source)
     if source.suffix == ".cnf" or re.match(_FORMULA, source.data):
-        return _read_formula(source)
+        return _function("dimacs:read_formula")(source, reduction)
     readers = (reader for pattern, reader in _TEXT_READERS.items() if re.match(pattern, source.data))
     if text_reader := next(readers, _READERS_BY_SUFFIX.get(source.suffix)):
         return _function(text_reader)(source)
-    return _function("c45.read_c45" if source.suffix == ".data" else "delimited.read_delimited")(source, hints)
+    return _function("c45:read_c45" if source.suffix == ".data" else "delimited:read_delimited")(source, hints)
 
 
 def writer_for(path: str | Path) -> Callable[[Problem, Path], None]:
     for suffix, writer in _WRITERS.items():
         if str(path).lower().endswith(suffix):
-            return partial(_function(writer), separator="\t") if ".tsv" in suffix else _function(writer)
+            return _function(writer)
     raise InputError(f"Cannot tell which format to write from the name {path}. End it with {', '.join(_WRITERS)}.")
 
 
 def _read_archive(source: Source, hints: Hints) -> Table | Problem:
     members = archive_members(source)
     if "xl/workbook.xml" in members:
-        return _function("excel.read_excel")(source, hints)
+        return _function("excel:read_excel")(source, hints)
     if all(member.endswith(".npy") for member in members):
-        return _function("own_binary.read_binary")(source)
+        return _function("problem_npz:read_binary")(source)
     raise InputError(f"{source.name} is a zip archive, but not .xlsx or .npz. Unpack it, or save the table as CSV.")
 
 
-def _read_formula(source: Source) -> Problem:
-    from mirsolve.data.reductions import sat_problem
-
-    formula = _function("dimacs.parse_clauses")(source)
-    try:
-        return sat_problem(*formula)
-    except InputError as error:
-        raise InputError(f"{source.name}: {error}") from error
-
-
 def _function(name: str) -> Callable[..., Any]:
-    module, function = name.split(".")
-    return getattr(import_module(f"mirsolve.files.{module}"), function)
+    return resolve_name(f"mirsolve.files.{name}")

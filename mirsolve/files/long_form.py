@@ -1,5 +1,7 @@
 """A problem as a table with a row for each instance. The planted truth is left out."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -10,19 +12,19 @@ from mirsolve.data.tables import Table
 from mirsolve.data.tables.table import counted_rows, tidy_text
 
 
-def long_form(problem: Problem) -> tuple[list[str], list[Texts], list[Floats]]:
-    """The columns' names, then the columns of ids, then the label and the features."""
-    ids = {"bag": np.repeat(problem.bag_ids, problem.sizes)}
-    if problem.instance_ids is not None:
-        ids["instance"] = problem.instance_ids
-    numbers = [np.repeat(problem.labels, problem.sizes), *problem.features.T]
-    return [*ids, "label", *problem.feature_names], list(ids.values()), numbers
+def long_form(problem: Problem) -> dict[str, Floats | Texts]:
+    return _role_columns(problem) | dict(zip(problem.feature_names, problem.features.T, strict=True))
 
 
 def as_table(problem: Problem, source: str) -> Table:
-    names, texts, numbers = long_form(problem)
-    columns = [pd.Series(column, copy=False) for column in (*texts, *numbers)]
-    return Table(source, names, columns, counted_rows(problem.n_rows))
+    roles = _role_columns(problem)
+    columns = [pd.Series(column, copy=False) for column in (*roles.values(), *problem.features.T)]
+    return Table(source, [*roles, *problem.feature_names], columns, counted_rows(problem.n_rows))
+
+
+def _role_columns(problem: Problem) -> dict[str, Any]:
+    ids = {} if problem.instance_ids is None else {"instance": problem.instance_ids}
+    return {"bag": np.repeat(problem.bag_ids, problem.sizes), **ids, "label": np.repeat(problem.labels, problem.sizes)}
 
 
 def check_names(problem: Problem) -> None:

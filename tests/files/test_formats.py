@@ -152,7 +152,7 @@ FAULTS = {
     "unknown variable.cnf": ("p cnf 2 1\n1 3 0\n", "line 2: '3' is no literal"),
     "wrong count.cnf": ("p cnf 2 2\n1 2 0\n", "line 1: the header declares 2 clauses, but 1 follow"),
     "syntax.json": (JSON[:-1], "line 1: not valid JSON"),
-    "newer.json": (JSON.replace('_version": 1', '_version": 2'), "format version 2", "Upgrade"),
+    "newer.json": (JSON.replace('_version": 1', '_version": 3'), "format version 3", "Upgrade"),
     "foreign.json": ('{"status": "optimal"}', "not a problem file"),
     "ragged.json": (JSON.replace("[3, 4]", "[3]"), "bag '2'", "lists of 2 numbers"),
     "half a character.json": (JSON.replace("x1", "\\ud800"), "surrogates not allowed"),

@@ -10,28 +10,30 @@ import numpy as np
 
 from mirsolve.data.problem import Problem, as_texts
 from mirsolve.data.tables.size import check_size
-from mirsolve.files.description import check_format, describe, described_problem
+from mirsolve.files.metadata import Metadata, Name, checked, describe
 from mirsolve.files.source import Source, parsing
+
+
+class _Saved(Metadata):
+    bag_ids: list[Name]
+    instance_ids: list[Name] | None = None
 
 
 def read_binary(source: Source) -> Problem:
     with parsing(source, "binary problem"), np.load(io.BytesIO(source.data), allow_pickle=False) as archive:
         description = json.loads(archive["description"].tobytes()) if "description" in archive else None
-        check_format(source, description)
+        saved = checked(source, description, _Saved)
         rows, vectors, offsets = archive["rows"], archive["vectors"], archive["offsets"]
         if vectors.ndim != 2 or rows.ndim != 1 or rows.dtype.kind + offsets.dtype.kind != "ii" or rows.min() < 0:
             raise ValueError("its arrays have the wrong shape or type")
         check_size(len(rows), vectors.shape[1], source.name)
-        assert description is not None
-        instance_ids = description.get("instance_ids")
-        return described_problem(
+        return saved.problem(
             source,
-            description,
             features=vectors if np.array_equal(rows, np.arange(len(vectors))) else vectors[rows],
             offsets=offsets,
             labels=archive["labels"],
-            bag_ids=as_texts(description["bag_ids"]),
-            instance_ids=None if instance_ids is None else as_texts(instance_ids)[archive["instances"]],
+            bag_ids=as_texts(saved.bag_ids),
+            instance_ids=None if saved.instance_ids is None else as_texts(saved.instance_ids)[archive["instances"]],
         )
 
 

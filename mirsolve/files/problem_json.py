@@ -2,15 +2,27 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 
 from mirsolve.base.arrays import Floats, offsets_from_sizes
 from mirsolve.base.errors import InputError
 from mirsolve.data.problem import Problem, as_texts
-from mirsolve.files.description import check_format, describe, described_problem
+from mirsolve.files.metadata import Metadata, Name, checked, describe
 from mirsolve.files.source import Source, parsing
+
+
+class _Bag(msgspec.Struct):
+    id: Name
+    label: float
+    instances: list[Any]
+    instance_ids: list[Name] | None = None
+
+
+class _Saved(Metadata):
+    bags: Annotated[list[_Bag], msgspec.Meta(min_length=1)]
 
 
 def read_json(source: Source) -> Problem:
@@ -19,20 +31,16 @@ def read_json(source: Source) -> Problem:
             document = json.loads(bytes(source.data), object_pairs_hook=_without_repeats)
         except json.JSONDecodeError as error:
             raise source.error(error.lineno, f"not valid JSON at column {error.colno}: {error.msg}.") from error
-        check_format(source, document)
-        bags = document["bags"]
-        if not bags:
-            raise InputError(f"{source.name} has no bags. Give at least one.")
-        with_ids = any("instance_ids" in bag for bag in bags)
-        blocks = [_instances(source, bag, len(document["feature_names"]), with_ids) for bag in bags]
-        return described_problem(
+        saved = checked(source, document, _Saved)
+        with_ids = any(bag.instance_ids is not None for bag in saved.bags)
+        blocks = [_instances(source, bag, len(saved.feature_names), with_ids) for bag in saved.bags]
+        return saved.problem(
             source,
-            document,
             features=np.concatenate(blocks),
             offsets=offsets_from_sizes([len(block) for block in blocks]),
-            labels=np.array([bag["label"] for bag in bags], dtype=np.float64),
-            bag_ids=as_texts(bag["id"] for bag in bags),
-            instance_ids=as_texts(name for bag in bags for name in bag["instance_ids"]) if with_ids else None,
+            labels=[bag.label for bag in saved.bags],
+            bag_ids=as_texts(bag.id for bag in saved.bags),
+            instance_ids=as_texts(name for bag in saved.bags for name in bag.instance_ids or ()) if with_ids else None,
         )
 
 
@@ -50,15 +58,15 @@ def write_json(problem: Problem, path: Path) -> None:
         stream.write("\n]\n}\n")
 
 
-def _instances(source: Source, bag: dict[str, Any], width: int, with_ids: bool) -> Floats:
-    where = f"{source.name}, bag {bag['id']!r}"
+def _instances(source: Source, bag: _Bag, width: int, with_ids: bool) -> Floats:
+    where = f"{source.name}, bag {bag.id!r}"
     try:
-        block = np.array(bag["instances"], dtype=np.float64)
+        block = np.array(bag.instances, dtype=np.float64)
     except (TypeError, ValueError):
         block = np.empty(0)
     if block.shape[1:] != (width,):
         raise InputError(f"{where}: give the instances as one or more lists of {width} numbers.")
-    if with_ids and not (isinstance(bag.get("instance_ids"), list) and len(bag["instance_ids"]) == len(block)):
+    if with_ids and len(bag.instance_ids or ()) != len(block):
         raise InputError(f"{where}: give instance_ids as a list with one id for each of its {len(block)} instances.")
     return block
 

@@ -1,0 +1,75 @@
+"""What our JSON and binary formats share: the version, the names and the planted truth."""
+
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from mirsolve.base.arrays import Ints
+from mirsolve.base.documents import convert
+from mirsolve.base.errors import InputError
+from mirsolve.data.problem import Problem, Truth
+from mirsolve.files.source import Source
+
+FORMAT = "mirsolve-problem"
+Name = str | int | float
+
+
+class SavedTruth(msgspec.Struct):
+    primaries: list[int]
+    coefficients: list[float] | None = None
+    intercept: float = 0.0
+
+    def restored(self, offsets: Ints, width: int) -> Truth:
+        positions, sizes = np.array(self.primaries, dtype=np.int64), np.diff(offsets)
+        if positions.shape != sizes.shape or ((positions < 1) | (positions > sizes)).any():
+            raise ValueError("the truth needs one primary a bag, as its position in the bag from 1")
+        if self.coefficients is not None and len(self.coefficients) != width:
+            raise ValueError("the truth needs one coefficient a feature")
+        coefficients = None if self.coefficients is None else np.array(self.coefficients)
+        return Truth(offsets[:-1] + positions - 1, coefficients, self.intercept)
+
+
+class Metadata(msgspec.Struct, kw_only=True):
+    feature_names: list[Name]
+    levels: dict[str, list[Name]] | None = None
+    truth: SavedTruth | None = None
+
+    def problem(self, source: Source, **fields: Any) -> Problem:
+        """The problem with these `fields`. Call it inside `parsing`."""
+        names = tuple(map(str, self.feature_names))
+        levels = {name: tuple(map(str, words)) for name, words in (self.levels or {}).items()}
+        if not all(levels.values()) or {f"{name}={word}" for name in levels for word in levels[name]} - set(names):
+            raise ValueError("each level needs a feature named column=level")
+        instance_ids = () if fields["instance_ids"] is None else fields["instance_ids"]
+        # JSON can spell half a character, which no output can hold. Encoding refuses it.
+        "".join([*names, *fields["bag_ids"], *instance_ids]).encode()
+        truth = self.truth.restored(fields["offsets"], len(names)) if self.truth else None
+        with source.naming_errors():
+            return Problem(**fields, feature_names=names, levels=levels, truth=truth)
+
+
+Shape = TypeVar("Shape", bound=Metadata)
+
+
+def checked(source: Source, saved: Any, shape: type[Shape]) -> Shape:
+    remedy = "Give a table, or a file written by mirsolve convert or generate."
+    if not isinstance(saved, dict) or saved.get("format") != FORMAT:
+        raise InputError(f'{source.name} is not a problem file: it lacks "format": "{FORMAT}". {remedy}')
+    return convert(saved, shape, source.name, "a problem file", remedy)
+
+
+def describe(problem: Problem) -> dict[str, Any]:
+    description: dict[str, Any] = {
+        "format": FORMAT,
+        "format_version": 1,
+        "feature_names": problem.feature_names,
+        "levels": dict(problem.levels),
+    }
+    if truth := problem.truth:
+        description["truth"] = {
+            "primaries": (truth.primaries - problem.offsets[:-1] + 1).tolist(),
+            "coefficients": None if truth.coefficients is None else truth.coefficients.tolist(),
+            "intercept": float(truth.intercept),
+        }
+    return description
