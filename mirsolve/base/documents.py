@@ -66,14 +66,16 @@ def read_json(path: str | Path, what: str, remedy: str) -> Any:
         return json.loads(Path(path).read_bytes())
 
 
-def convert(saved: Any, shape: type[Shape], source: str | Path, what: str, remedy: str) -> Shape:
+def convert(
+    saved: Any, shape: type[Shape], source: str | Path, what: str, remedy: str, latest: int = LATEST_VERSION
+) -> Shape:
     """Check the format version of parsed JSON, and the type of each field of `shape`: a dataclass or a Struct."""
     import msgspec
 
     version = _as_dict(saved).get("format_version")
     if not isinstance(version, int):
         raise InputError(f"{source} is not {what}: it has no format_version. {remedy}")
-    if version > LATEST_VERSION:
+    if version > latest:
         raise InputError(f"{source} has format version {version}. Upgrade mirsolve to open it.")
     with _refusing(source, what, remedy):
         return msgspec.convert(saved, shape)

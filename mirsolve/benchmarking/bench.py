@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
 from functools import partial
-from numbers import Integral
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
-from mirsolve.base.errors import InputError, bad_option
+from mirsolve.base.checks import require_integer
+from mirsolve.base.errors import InputError
 from mirsolve.benchmarking.instances import INDEX
 from mirsolve.benchmarking.outcomes import Outcome
 from mirsolve.benchmarking.planning import Methods, plan
 from mirsolve.benchmarking.sandbox import run_locally
-from mirsolve.benchmarking.scoring import COLUMNS, as_csv, as_frame, score
-from mirsolve.benchmarking.store import Row, Store, locked, write_text
+from mirsolve.benchmarking.scoring import COLUMNS, as_frame, save_rows, score
+from mirsolve.benchmarking.store import Row, Store, locked
 from mirsolve.benchmarking.tasks import Task
 from mirsolve.data.options import MOST_THREADS
 
@@ -61,8 +61,7 @@ def run_batch(
 ) -> list[Row]:
     """`bench`, with the rows as dicts."""
     folder = Path(output)
-    if not (isinstance(jobs, Integral) and 1 <= jobs <= MOST_THREADS):
-        raise bad_option("jobs", jobs, f"a whole number from 1 to {MOST_THREADS}")
+    require_integer(1, MOST_THREADS, jobs=jobs)
     tasks = plan(
         list(paths) if isinstance(paths, Iterable) and not isinstance(paths, str) else [paths],
         methods,
@@ -115,6 +114,6 @@ class _RunsFile:
     def write(self) -> list[Row]:
         start, self.stale = monotonic(), False
         rows = score(self._store.rows())
-        write_text(self._store.folder / "runs.csv", as_csv(rows, COLUMNS))
+        save_rows(rows, COLUMNS, self._store.folder / "runs.csv")
         self._due = start + 20 * (monotonic() - start)
         return rows

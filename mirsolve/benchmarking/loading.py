@@ -12,12 +12,12 @@ import numpy as np
 from mirsolve.base.arrays import bag_of_rows
 from mirsolve.base.errors import InputError
 from mirsolve.benchmarking.instances import Instance, companions
-from mirsolve.benchmarking.models import Model
+from mirsolve.benchmarking.models import ModelAdapter
 from mirsolve.data.problem import Problem, Truth
 from mirsolve.generators.generate import generate
 
 
-def load_instance(instance: Instance, model: Model) -> Problem:
+def load_instance(instance: Instance, model: ModelAdapter) -> Problem:
     if instance.current_digest() != instance.digest:
         raise InputError(f"{instance.name} changed after the batch began. Run the command again.")
     if instance.generator is None:
@@ -25,7 +25,7 @@ def load_instance(instance: Instance, model: Model) -> Problem:
     return generate(instance.generator, **{**instance.parameters, **instance.files})
 
 
-def load_file(path: str | Path, model: Model, reading: Mapping[str, Any]) -> Problem:
+def load_file(path: str | Path, model: ModelAdapter, reading: Mapping[str, Any]) -> Problem:
     """Read a problem, and the truth that `generate` saved beside it."""
     problem = model.read(path, reading)
     truth_file = companions(Path(path)).get("truth")

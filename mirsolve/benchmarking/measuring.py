@@ -18,6 +18,7 @@ from mirsolve.benchmarking.tasks import Task
 from mirsolve.data.problem import Problem
 from mirsolve.engine.milp.processes import BACKENDS
 from mirsolve.engine.run import StopReason
+from mirsolve.generators.generate import generate
 
 WARM_UP_SECONDS = 0.1
 # A back end loads in a process of its own, which a time limit may end. Its warm-up must wait for that to start.
@@ -34,7 +35,7 @@ def warm_up(task: Task) -> None:
     variant = digest_of([task.model, task.goal, task.settings])
     with suppress(MirsolveError):  # If the fault is not the tiny problem's, the run itself will report it.
         while variant not in _WARM[task.method]:
-            problem, modules = MODELS[task.model].tiny_problem(), len(sys.modules)
+            problem, modules = generate(**MODELS[task.model].tiny), len(sys.modules)
             result = solve(task, problem, time_limit=seconds)
             if result.stop_reason == StopReason.INTERRUPT:
                 raise KeyboardInterrupt

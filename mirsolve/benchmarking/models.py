@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import inspect
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from mirsolve.base.errors import InputError
+from mirsolve.base.checks import require_choice, require_known
 from mirsolve.data.options import Options
 from mirsolve.linear.methods import METHODS
 from mirsolve.targets.methods import METHODS as TARGET_METHODS
@@ -16,60 +18,54 @@ from mirsolve.targets.methods import STATED_LINKS
 
 if TYPE_CHECKING:
     from mirsolve.data.problem import Problem
-    from mirsolve.targets.links import Link
 
 # The options that define the objective. Runs are compared only where these agree.
 Goal = Mapping[str, Any]
 
 
-class Model(Protocol):
+class ModelAdapter(ABC):
+    """`reader`, `solver` and `verifier` name functions. `tiny` is the recipe of a problem to warm a method up on."""
+
     goal: ClassVar[Goal]
+    methods: ClassVar[Mapping[str, Any]]
     exact: ClassVar[tuple[str, ...]]
+    reader: ClassVar[str]
+    solver: ClassVar[str]
+    verifier: ClassVar[str]
+    tiny: ClassVar[Mapping[str, Any]]
 
-    def methods(self) -> list[str]: ...
+    def read(self, path: str | Path, reading: Mapping[str, Any]) -> Problem:
+        return resolve_name(self.reader)(path, **reading)
 
-    def check(self, goal: Goal) -> None: ...
+    def solve(self, problem: Problem, **options: Any) -> Any:
+        return resolve_name(self.solver)(problem, **options)
 
-    def read(self, path: str | Path, reading: Mapping[str, Any]) -> Problem: ...
+    def verify(self, problem: Problem, result: Any) -> list[str]:
+        return resolve_name(self.verifier)(problem, result)
 
-    def solve(self, problem: Problem, **options: Any) -> Any: ...
+    @abstractmethod
+    def check(self, goal: Goal) -> Any: ...
 
-    def verify(self, problem: Problem, result: Any) -> list[str]: ...
-
+    @abstractmethod
     def exact_fit(self, problem: Problem, goal: Goal) -> float:
         """The objective that counts as zero."""
 
+    @abstractmethod
     def planted_objective(self, problem: Problem, goal: Goal) -> float | None:
         """The objective of the planted solution, if there is one and it is feasible."""
 
-    def tiny_problem(self) -> Problem:
-        """A problem to warm a method up on."""
 
-
-class Linear:
+class Linear(ModelAdapter):
     goal: ClassVar[Goal] = {name: getattr(Options, name) for name in ("loss", "injective", "intercept", "coef_bound")}
-    exact: ClassVar[tuple[str, ...]] = ("auto", "bnb", "highs", "cpsat", "scip")
+    methods = METHODS
+    exact = ("auto", "bnb", "highs", "cpsat", "scip")
+    reader = "mirsolve.files:read"
+    solver = "mirsolve.linear.solve:solve"
+    verifier = "mirsolve.engine.verification:verify"
+    tiny: ClassVar = {"family": "planted", "bags": 5, "size": 2, "features": 1}
 
-    def methods(self) -> list[str]:
-        return list(METHODS)
-
-    def check(self, goal: Goal) -> None:
-        Options(**goal)
-
-    def read(self, path: str | Path, reading: Mapping[str, Any]) -> Problem:
-        from mirsolve.files import read
-
-        return read(path, **reading)
-
-    def solve(self, problem: Problem, **options: Any) -> Any:
-        from mirsolve.linear.solve import solve
-
-        return solve(problem, **options)
-
-    def verify(self, problem: Problem, result: Any) -> list[str]:
-        from mirsolve.engine.verification import verify
-
-        return verify(problem, result)
+    def check(self, goal: Goal) -> Any:
+        return Options(**goal)
 
     def exact_fit(self, problem: Problem, goal: Goal) -> float:
         return Options(**goal).allowed_gap(0.0, problem.label_scale)
@@ -85,38 +81,25 @@ class Linear:
         predictions = problem.features[truth.primaries] @ truth.coefficients + truth.intercept * options.intercept
         return float((abs(problem.labels - predictions) ** options.power).mean())
 
-    def tiny_problem(self) -> Problem:
-        from mirsolve.generators.generate import generate
 
-        return generate("planted", bags=5, size=2, features=1)
-
-
-class Target:
+class Target(ModelAdapter):
     goal: ClassVar[Goal] = {"link": "distance", "link_scale": 1.0, "learn_weights": False, "tolerance": None}
-    exact: ClassVar[tuple[str, ...]] = tuple(name for name in TARGET_METHODS if name != "search")
+    methods = TARGET_METHODS
+    exact = tuple(name for name in TARGET_METHODS if name != "search")
+    reader = "mirsolve.files.targets:read_target"
+    solver = "mirsolve.targets.solve:target"
+    verifier = "mirsolve.targets.verification:verify_target"
+    tiny: ClassVar = {"family": "target", "bags": 5, "size": 2, "features": 2, "noise": 0.1}
 
-    def methods(self) -> list[str]:
-        return list(TARGET_METHODS)
+    def check(self, goal: Goal) -> Any:
+        from mirsolve.targets.links import Link
 
-    def check(self, goal: Goal) -> None:
-        self._link(goal)
-
-    def read(self, path: str | Path, reading: Mapping[str, Any]) -> Problem:
-        from mirsolve.files.targets import read_target
-
-        return read_target(path, **reading)
+        return Link(goal["link"], 1.0 if goal["link_scale"] == "learn" else goal["link_scale"])
 
     def solve(self, problem: Problem, **options: Any) -> Any:
-        from mirsolve.targets.solve import target
-
-        if strays := set(options) - set(inspect.signature(target).parameters):
-            raise InputError(f"Method {options['method']} has no setting {min(strays)!r}.")
-        return target(problem, **options)
-
-    def verify(self, problem: Problem, result: Any) -> list[str]:
-        from mirsolve.targets.verification import verify_target
-
-        return verify_target(problem, result)
+        known = inspect.signature(resolve_name(self.solver)).parameters
+        require_known(f"Method {options['method']}", "setting", set(options) - set(known), ())
+        return super().solve(problem, **options)
 
     def exact_fit(self, problem: Problem, goal: Goal) -> float:
         return Options().allowed_gap(0.0, problem.label_scale)
@@ -126,29 +109,18 @@ class Target:
 
         if problem.truth is None or problem.truth.coefficients is None or goal["link"] not in STATED_LINKS:
             return None
-        return evaluate(problem, self._link(goal), problem.truth.coefficients).loss
-
-    def tiny_problem(self) -> Problem:
-        from mirsolve.generators.generate import generate
-
-        return generate("target", bags=5, size=2, features=2, noise=0.1)
-
-    def _link(self, goal: Goal) -> Link:
-        from mirsolve.targets.links import Link
-
-        return Link(goal["link"], 1.0 if goal["link_scale"] == "learn" else goal["link_scale"])
+        return evaluate(problem, self.check(goal), problem.truth.coefficients).loss
 
 
-MODELS: dict[str, Model] = {"linear": Linear(), "target": Target()}
+MODELS: dict[str, ModelAdapter] = {"linear": Linear(), "target": Target()}
 
 
-def find_model(name: str) -> Model:
-    if not isinstance(name, str) or name not in MODELS:
-        raise InputError(f"Unknown model {name!r}. Choose from: {', '.join(MODELS)}.")
+def find_model(name: str) -> ModelAdapter:
+    require_choice("model", name, MODELS)
     return MODELS[name]
 
 
-def default_methods(model: Model) -> list[str]:
+def default_methods(model: ModelAdapter) -> list[str]:
     """Every installed method. The linear model's `auto` is left out, since it repeats others."""
     skipped = {"auto": isinstance(model, Linear), "scip": find_spec("pyscipopt") is None}
-    return [name for name in model.methods() if not skipped.get(name)]
+    return [name for name in model.methods if not skipped.get(name)]

@@ -7,14 +7,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from mirsolve.base.checks import require_known
 from mirsolve.base.errors import InputError
 from mirsolve.benchmarking.instances import MOST_RUNS, Instance, distinct_names, file_instances, recipe_instances
 from mirsolve.benchmarking.models import find_model
-from mirsolve.benchmarking.tasks import MethodSpec, Task, make_tasks, parse_methods
+from mirsolve.benchmarking.tasks import MethodChoice, Task, make_tasks, parse_methods
 from mirsolve.files import read
 
 SUITE_VERSION = 1
-Methods = str | Sequence[MethodSpec] | None
+Methods = str | Sequence[MethodChoice] | None
 
 
 def plan(
@@ -102,6 +103,5 @@ def _take_instances(
 
 
 def _checked_reading(reading: Mapping[str, Any]) -> Mapping[str, Any]:
-    if reading and (strays := set(reading) - set(known := list(inspect.signature(read).parameters)[1:])):
-        raise InputError(f"There is no reading option {min(strays)!r}. Choose from: {', '.join(known)}.")
+    require_known("mirsolve", "reading option", reading, list(inspect.signature(read).parameters)[1:])
     return reading

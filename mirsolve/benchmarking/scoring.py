@@ -1,13 +1,14 @@
 """Each run against the others on its problem: gaps, primal integrals and conflicts."""
 
-import csv
-import io
 import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any, TypeVar
+from pathlib import Path
+from typing import TypeVar
 
-from mirsolve.base.spreadsheets import as_text_cell
+import pandas as pd
+
+from mirsolve.base.csv_writer import save_csv
 from mirsolve.benchmarking.outcomes import Failure
 from mirsolve.benchmarking.store import Row
 from mirsolve.data.options import Options
@@ -115,17 +116,10 @@ def conflicts(rows: Iterable[Row]) -> list[str]:
     return [f"{problem_label(row)}: {row['conflict']}" for row in rows if row["conflict"]]
 
 
-def as_csv(rows: Iterable[Row], columns: Sequence[str]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text)
-    writer.writerow(columns)
-    for cells in ([row[column] for column in columns] for row in rows):
-        writer.writerow(as_text_cell(cell) if isinstance(cell, str) else cell for cell in cells)
-    return text.getvalue()
+def save_rows(rows: Sequence[Row], columns: Sequence[str], path: Path) -> None:
+    save_csv({column: [row[column] for row in rows] for column in columns}, path)
 
 
-def as_frame(rows: Sequence[Row], columns: Sequence[str]) -> Any:
-    import pandas as pd
-
+def as_frame(rows: Sequence[Row], columns: Sequence[str]) -> pd.DataFrame:
     numbers = {column: float for column in SCORES[1 : SCORES.index("consistent")] if column in columns}
     return pd.DataFrame(rows, columns=list(columns)).astype(numbers)

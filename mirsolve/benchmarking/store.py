@@ -4,12 +4,14 @@ import json
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from mirsolve.base.documents import convert, read_json
 from mirsolve.base.errors import InputError
-from mirsolve.base.saving import whole_file
+from mirsolve.base.saving import write_text
 from mirsolve.benchmarking.instances import INDEX
 from mirsolve.benchmarking.outcomes import FAILURES, Outcome
 from mirsolve.benchmarking.tasks import Task
@@ -19,9 +21,9 @@ OUTPUTS = ("runs.csv", "report.html", "report.md", "report.tex", "rows", "soluti
 Row = dict[str, Any]
 
 
-def write_text(path: Path, text: str) -> None:
-    with whole_file(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+@dataclass
+class _Index:
+    runs: list[Row]
 
 
 @contextmanager
@@ -55,14 +57,8 @@ class Store:
                 self._facts[path.stem] = json.loads(path.read_bytes())
 
     def _read_index(self) -> list[Row]:
-        path = self.folder / INDEX
-        try:
-            saved = json.loads(path.read_bytes())
-            if saved["format_version"] > FORMAT_VERSION:
-                raise InputError(f"{path} has format version {saved['format_version']}. Upgrade mirsolve to open it.")
-            return saved["runs"]
-        except (OSError, json.JSONDecodeError, UnicodeError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is not the index of a batch ({error}). Choose another folder.") from error
+        where = self.folder / INDEX, "the index of a batch", "Choose another folder."
+        return convert(read_json(*where), _Index, *where, latest=FORMAT_VERSION).runs
 
     def register(self, tasks: Sequence[Task], retry_failed: bool) -> list[Task]:
         """Add the tasks to the index, and return those that are still to run.

@@ -8,12 +8,13 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+from mirsolve.base.checks import require_choice, require_known, require_number, require_positive
 from mirsolve.base.errors import InputError, bad_option
 from mirsolve.benchmarking.instances import Instance, digest_of
 from mirsolve.benchmarking.models import MODELS, Goal, default_methods, find_model
 from mirsolve.data.options import Options
 
-MethodSpec = str | Mapping[str, Any]
+MethodChoice = str | Mapping[str, Any]
 LIMITS: dict[str, Any] = {
     "time_limit": Options.time_limit,
     "gap": Options.gap,
@@ -78,7 +79,7 @@ def _spelt(options: Mapping[str, Any]) -> str:
     )
 
 
-def parse_methods(specs: str | Sequence[MethodSpec], known: Sequence[Method] = ()) -> list[Method]:
+def parse_methods(specs: str | Sequence[MethodChoice], known: Sequence[Method] = ()) -> list[Method]:
     """Read `bnb,highs:textbook=true`, or a list of such names and of tables. A label in `known` stands for it."""
     if isinstance(specs, str):
         specs = [spec for spec in specs.split(",") if spec.strip()]
@@ -124,16 +125,13 @@ def make_tasks(
     options = {**options, **forced}
     name = options.get("model", "linear")
     model = find_model(name)
-    if strays := set(options) - {"model", "seed", "seeds", *LIMITS, *model.goal}:
-        choices = ", ".join(["model", *model.goal, *LIMITS, "seed", "seeds"])
-        raise InputError(f"The {name} model has no option {min(strays)!r}. Choose from: {choices}.")
+    require_known(f"The {name} model", "option", options, ["model", *model.goal, *LIMITS, "seed", "seeds"])
     goal = {option: _plain(option, options.get(option, default), default) for option, default in model.goal.items()}
     model.check(goal)
     seeds = _seeds(options.get("seed", Options.seed), options.get("seeds", 1))
     variants = []
     for method in methods or parse_methods(default_methods(model)):
-        if method.name not in model.methods():
-            raise InputError(f"Unknown method {method.name!r}. Choose from: {', '.join(model.methods())}.")
+        require_choice("method", method.name, model.methods)
         if shared := set(method.settings) & {"model", "seed", "seeds", *model.goal}:
             raise InputError(f"Methods cannot differ in {min(shared)}. Set it for the problem, not for {method.label}.")
         settings = {setting: value for setting, value in method.settings.items() if setting not in LIMITS}
@@ -153,11 +151,8 @@ def _plain(name: str, value: Any, default: Any) -> Any:
 def _limits(options: Mapping[str, Any]) -> dict[str, Any]:
     limits = {name: _plain(name, options.get(name, default), default) for name, default in LIMITS.items()}
     checked = Options(time_limit=limits["time_limit"], gap=limits["gap"], threads=limits["threads"])
-    if not (isinstance(limits["grace"], float) and limits["grace"] >= 0):
-        raise bad_option("grace", limits["grace"], "a number of seconds, 0 or more")
-    memory = limits["memory_limit"]
-    if memory is not None and not (isinstance(memory, float) and memory > 0):
-        raise bad_option("memory_limit", memory, "a positive number of megabytes")
+    require_number(grace=limits["grace"])
+    require_positive(optional=True, memory_limit=limits["memory_limit"])
     return limits | {"threads": int(checked.thread_count)}
 
 

@@ -67,11 +67,11 @@ def bench_command(
     A PATH is a file, a folder, a glob or a TOML suite. The same command resumes a batch that was cut short. With no
     PATH, the reports are rebuilt from the rows in DIR.
     """
+    from mirsolve.base.text import text_table
     from mirsolve.benchmarking.bench import run_batch
     from mirsolve.benchmarking.outcomes import FAILURES
     from mirsolve.benchmarking.report.summaries import summary_tables
     from mirsolve.benchmarking.scoring import conflicts
-    from mirsolve.cli.summary import table
 
     log = _Log(quiet)
     try:
@@ -85,7 +85,7 @@ def bench_command(
     current = [row for row in rows if row["current"]]
     for summary in summary_tables(current):
         if len(summary.header) <= MOST_COLUMNS:
-            click.echo(f"{summary.title}\n{table([summary.header, *summary.rows])}\n")
+            click.echo(f"{summary.title}\n{text_table([summary.header, *summary.rows])}\n")
     if failed := sum(row["status"] in FAILURES for row in current):
         click.echo(f"Failed runs: {failed:,} of {len(current):,}. The report lists them; --retry-failed repeats them.")
     click.echo(f"Wrote {output / 'runs.csv'} and {output / 'report.html'}.")

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from mirsolve.base.errors import InputError
-from mirsolve.base.saving import check_output
+from mirsolve.base.saving import check_output, write_text
 from mirsolve.benchmarking.tasks import COMPARE_SECONDS
 from mirsolve.cli.batches import exit_code, print_conflicts, run_options, typed, with_target_options
 from mirsolve.cli.reading import reading_options
@@ -37,12 +37,11 @@ def compare_command(
     **options: Any,
 ) -> None:
     """Run exact methods and heuristics on one problem, and show their gaps and times."""
+    from mirsolve.base.text import text_table
     from mirsolve.benchmarking.compare import COLUMNS, run_comparison
     from mirsolve.benchmarking.report.markup import as_latex, as_markdown, printable
     from mirsolve.benchmarking.report.summaries import comparison_table
-    from mirsolve.benchmarking.scoring import as_csv, conflicts
-    from mirsolve.benchmarking.store import write_text
-    from mirsolve.cli.summary import table
+    from mirsolve.benchmarking.scoring import conflicts, save_rows
 
     def announce(method: str) -> None:
         if not quiet:
@@ -57,12 +56,14 @@ def compare_command(
     document = json.dumps({"format_version": FORMAT_VERSION, "conflicts": conflicts(rows), "runs": runs}, indent=2)
     summary = comparison_table(rows)
     try:
-        if output is not None:
-            texts = (document + "\n", as_csv(rows, COLUMNS), as_markdown(summary), as_latex(summary))
-            write_text(output, texts[SUFFIXES.index(output.suffix.lower())])
+        texts = {".json": document + "\n", ".md": as_markdown(summary), ".tex": as_latex(summary)}
+        if output is not None and output.suffix.lower() in texts:
+            write_text(output, texts[output.suffix.lower()])
+        elif output is not None:
+            save_rows(rows, COLUMNS, output)
     finally:
         print_conflicts(conflicts(rows), to_errors=as_json)
         messages = [printable(f"{row['method']}: {row['message']}") for row in rows if row["message"]]
-        grid = table([summary.header, *summary.rows], summary.names)
+        grid = text_table([summary.header, *summary.rows], summary.names)
         click.echo(document if as_json else "\n".join([grid, "", summary.note, *messages]))
     sys.exit(130 if interrupted else exit_code(rows))

@@ -67,7 +67,7 @@ def test_a_suite_expands_and_the_narrower_option_wins():
         ("format_version = 2\n" + PLANTED, "Upgrade"),
         (PLANTED + "timelimit = 1", "number 1: The linear model has no option 'timelimit'"),
         (PLANTED + 'injective = "no"', "true or false"),
-        (PLANTED + 'time_limit = "1m"', "number of seconds"),
+        (PLANTED + 'time_limit = "1m"', "It must be a number"),
         (PLANTED + "seeds = 0", "count"),
         (PLANTED + "parameters = { bag = 3 }", "no parameter 'bag'"),
         (PLANTED + "parameters = { bags = [] }", "combinations"),

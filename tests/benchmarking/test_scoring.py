@@ -1,5 +1,4 @@
 import csv
-import io
 import re
 from base64 import b64decode
 from xml.etree import ElementTree
@@ -8,7 +7,7 @@ import pytest
 
 from mirsolve.benchmarking.report.page import write_reports
 from mirsolve.benchmarking.report.summaries import summary_tables
-from mirsolve.benchmarking.scoring import COLUMNS, as_csv, conflicts, score
+from mirsolve.benchmarking.scoring import COLUMNS, conflicts, save_rows, score
 
 
 def run(method, objective, bound=0.0, status="feasible", **more):
@@ -87,4 +86,5 @@ def test_names_stay_text_and_conflicts_come_first(tmp_path):
     for source in sources:
         picture = ElementTree.fromstring(b64decode(source.removeprefix("data:image/svg+xml;base64,")))
         assert name in "".join(picture.itertext())
-    assert next(csv.DictReader(io.StringIO(as_csv(rows, COLUMNS))))["instance"] == f"'{name}"
+    save_rows(rows, COLUMNS, tmp_path / "runs.csv")
+    assert next(csv.DictReader((tmp_path / "runs.csv").read_text().splitlines()))["instance"] == f"'{name}"

@@ -1,9 +1,11 @@
 """Tables as Markdown and LaTeX, in which users' names stay text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable
 
-from mirsolve.benchmarking.report.summaries import Table
+from tabulate import tabulate
+
+from mirsolve.benchmarking.report.summaries import ReportTable
 
 _LATEX = {sign: f"\\{sign}" for sign in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -30,31 +32,17 @@ def latex_text(text: str) -> str:
     return printable(text).translate(str.maketrans(_LATEX))
 
 
-def as_markdown(table: Table) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return f"| {' | '.join(map(markdown_text, cells))} |"
-
-    rule = line(["---"] * table.names + ["---:"] * (len(table.header) - table.names))
-    grid = "\n".join([line(table.header), rule, *map(line, table.rows)])
-    return "\n\n".join(filter(None, [f"## {table.title}", table.note, grid])) + "\n"
+def as_markdown(table: ReportTable) -> str:
+    return "\n\n".join(filter(None, [f"## {table.title}", table.note, _grid(table, markdown_text, "pipe")])) + "\n"
 
 
-def as_latex(table: Table) -> str:
-    def line(cells: Sequence[str]) -> str:
-        return " & ".join(map(latex_text, cells)) + r" \\"
+def as_latex(table: ReportTable) -> str:
+    caption = latex_text(f"{table.title}. {table.note}".strip())
+    parts = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", _grid(table, latex_text, "latex_raw")]
+    return "\n".join([*parts, "\\end{table}\n"])
 
-    return "\n".join(
-        [
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{latex_text(f'{table.title}. {table.note}'.strip())}}}",
-            rf"\begin{{tabular}}{{{'l' * table.names}{'r' * (len(table.header) - table.names)}}}",
-            r"\hline",
-            line(table.header),
-            r"\hline",
-            *map(line, table.rows),
-            r"\hline",
-            r"\end{tabular}",
-            "\\end{table}\n",
-        ]
-    )
+
+def _grid(table: ReportTable, escape: Callable[[str], str], style: str) -> str:
+    header, *rows = (list(map(escape, cells)) for cells in (table.header, *table.rows))
+    sides = ["left"] * table.names + ["right"] * (len(header) - table.names)
+    return tabulate(rows, header, style, colalign=sides if rows else None, disable_numparse=True)

@@ -6,17 +6,18 @@ from pathlib import Path
 
 from jinja2 import Environment, StrictUndefined
 
+from mirsolve.base.saving import write_text
 from mirsolve.benchmarking.report.markup import as_latex, as_markdown
 from mirsolve.benchmarking.report.plots import render, report_plots
-from mirsolve.benchmarking.report.summaries import Table, by_method, failure_table, run_table, summary_tables
+from mirsolve.benchmarking.report.summaries import ReportTable, by_method, failure_table, run_table, summary_tables
 from mirsolve.benchmarking.scoring import conflicts
-from mirsolve.benchmarking.store import Row, write_text
+from mirsolve.benchmarking.store import Row
 
 
 def write_reports(folder: Path, every_row: list[Row], unfinished: int) -> None:
     rows = [row for row in every_row if row["current"]]
     note = "These claims cannot be right. Trust no figure on the problems named."
-    faults = Table("Conflicts", note, ("conflict",), [(line,) for line in conflicts(every_row)])
+    faults = ReportTable("Conflicts", note, ("conflict",), [(line,) for line in conflicts(every_row)])
     summaries = summary_tables(rows)
     tables = [faults] * bool(faults.rows) + summaries
     write_text(folder / "report.md", "\n".join(map(as_markdown, tables)))

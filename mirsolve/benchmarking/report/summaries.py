@@ -13,7 +13,7 @@ SHIFT_SECONDS = 1.0
 MOST_LISTED = 2000
 
 
-class Table(NamedTuple):
+class ReportTable(NamedTuple):
     """The first `names` columns hold names, and the others numbers."""
 
     title: str
@@ -67,7 +67,7 @@ def _mean_gap(runs: list[Row]) -> str:
     return percent(_mean(1.0 if gap is None else gap for gap in gaps))
 
 
-def _proofs(rows: list[Row]) -> Table:
+def _proofs(rows: list[Row]) -> ReportTable:
     methods = by_method(row for row in rows if row["kind"] == "exact")
     note = (
         f"Solved means proved optimal or infeasible. The mean is geometric, shifted by {SHIFT_SECONDS:g} s, and counts "
@@ -88,10 +88,10 @@ def _proofs(rows: list[Row]) -> Table:
         )
         for method, runs in methods.items()
     ]
-    return Table("Proofs", note, header, lines)
+    return ReportTable("Proofs", note, header, lines)
 
 
-def _solutions(rows: list[Row]) -> Table:
+def _solutions(rows: list[Row]) -> ReportTable:
     note = (
         "A hit is within 0.01%. The gap is to the proven optimum, else to the best known value, and is 100% without a "
         "solution. The primal integral is that gap integrated up to the time limit. Accuracy is the share of planted "
@@ -110,26 +110,26 @@ def _solutions(rows: list[Row]) -> Table:
         )
         for method, runs in by_method(rows).items()
     ]
-    return Table("Solutions", note, header, lines)
+    return ReportTable("Solutions", note, header, lines)
 
 
 def _integral(run: Row) -> float | None:
     return run["time_limit"] if run["objective"] is None and run["best_known"] is not None else run["primal_integral"]
 
 
-def _by_family(title: str, note: str, rows: list[Row], cell: Callable[[list[Row]], str]) -> Table:
+def _by_family(title: str, note: str, rows: list[Row], cell: Callable[[list[Row]], str]) -> ReportTable:
     families = list(dict.fromkeys(row["family"] for row in rows))
     cells = grouped(rows, lambda row: (row["method"], row["family"]))
     lines = [(method, *(cell(cells.get((method, each), [])) for each in families)) for method in by_method(rows)]
-    return Table(title, note, ("method", *families), lines)
+    return ReportTable(title, note, ("method", *families), lines)
 
 
-def _listing(title: str, header: Sequence[str], lines: list[Sequence[str]], names: int) -> Table:
+def _listing(title: str, header: Sequence[str], lines: list[Sequence[str]], names: int) -> ReportTable:
     note = f"The first {MOST_LISTED:,} of {len(lines):,}; runs.csv has all." if len(lines) > MOST_LISTED else ""
-    return Table(title, note, header, lines[:MOST_LISTED], names)
+    return ReportTable(title, note, header, lines[:MOST_LISTED], names)
 
 
-def summary_tables(rows: list[Row]) -> list[Table]:
+def summary_tables(rows: list[Row]) -> list[ReportTable]:
     gaps = _by_family("Gap by family", "The mean gap, as above.", rows, _mean_gap)
     misses = _by_family(
         "Absolute gap by family, where the optimum is 0",
@@ -144,7 +144,7 @@ def _fits_exactly(run: Row) -> bool:
     return run["optimum"] is not None and run["optimum"] <= run["exact_fit"]
 
 
-def failure_table(rows: list[Row]) -> Table:
+def failure_table(rows: list[Row]) -> ReportTable:
     lines: list[Sequence[str]] = [
         (problem_label(row), row["method"], str(row["seed"]), row["status"], row["message"])
         for row in rows
@@ -153,7 +153,7 @@ def failure_table(rows: list[Row]) -> Table:
     return _listing("Failed runs", ("problem", "method", "seed", "status", "message"), lines, 5)
 
 
-def run_table(rows: list[Row]) -> Table:
+def run_table(rows: list[Row]) -> ReportTable:
     header = ("problem", "method", "status", "seed", "objective", "bound", "gap to best", "absolute gap", "time (s)")
     lines: list[Sequence[str]] = [
         (
@@ -167,7 +167,7 @@ def run_table(rows: list[Row]) -> Table:
     return _listing("Runs", header, lines, 3)
 
 
-def comparison_table(rows: list[Row]) -> Table:
+def comparison_table(rows: list[Row]) -> ReportTable:
     """The runs on one problem."""
     truth_known = any(row["accuracy"] is not None for row in rows)
     header = ("method", "status", "objective", "bound", "gap to optimum", "to best", "to bound", "absolute", "time (s)")
@@ -191,4 +191,4 @@ def comparison_table(rows: list[Row]) -> Table:
         note = f"The optimum is proven: {rows[0]['optimum']:.8g}."
     if verdicts := {row["consistent"] for row in rows if not row["conflict"]} - {None}:
         note += " A point reproduces every label." if True in verdicts else " No point reproduces every label."
-    return Table("Comparison", note, (*header, *["accuracy"] * truth_known), lines, 2)
+    return ReportTable("Comparison", note, (*header, *["accuracy"] * truth_known), lines, 2)
