@@ -12,7 +12,8 @@ from click.testing import CliRunner
 from mirsolve.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = sorted(page for folder in (".", "docs", "formulations", "instances") for page in (ROOT / folder).glob("*.md"))
+FOLDERS = (".", "docs", "docs/benchmarks", "formulations", "instances")
+PAGES = sorted(page for folder in FOLDERS for page in (ROOT / folder).glob("*.md"))
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 
