@@ -5,14 +5,15 @@ SciPy's reader fails on string ids and on accents, and liac-arff has no relation
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
+
+import pandas as pd
 
 from mirsolve.base.errors import InputError
 from mirsolve.data.problem import Problem
 from mirsolve.data.tables import Table
-from mirsolve.files.grid import collect, make_table
-from mirsolve.files.layout import Record
+from mirsolve.files.layout import Record, text_columns
 from mirsolve.files.long_form import check_names
 from mirsolve.files.source import Source
 
@@ -51,9 +52,9 @@ def read_arff(source: Source) -> Table:
         if place > 0:
             defaults["bag"] = outer.pop(0)
         defaults |= {"label": outer[0]} if len(outer) == 1 else {"ignore": outer}
-    header = (0, [member.name for member in flat])
-    table = make_table(source.name, header, collect(source.name, records, header), decimal="point")
-    return replace(table, defaults=defaults)
+    places, columns = text_columns(records, len(flat))
+    names = [member.name for member in flat]
+    return Table(source.name, names, columns, pd.Index(places, name="line"), decimal="point", defaults=defaults)
 
 
 def write_arff(problem: Problem, path: Path) -> None:

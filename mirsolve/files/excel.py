@@ -4,17 +4,28 @@ import io
 import re
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
 from typing import Any
 
 import openpyxl
+import pandas as pd
 
 from mirsolve.base.errors import InputError
 from mirsolve.data.tables import Table
+from mirsolve.data.tables.size import check_size
 from mirsolve.data.tables.table import cell_text, listing
-from mirsolve.files.grid import collect, make_table
-from mirsolve.files.layout import HEAD_ROWS, Hints, Record, holds_names, is_remark, locate, trimmed
+from mirsolve.files.layout import (
+    HEAD_ROWS,
+    Hints,
+    Record,
+    holds_names,
+    is_remark,
+    locate,
+    text_columns,
+    too_long,
+    trimmed,
+    usual_width,
+)
 from mirsolve.files.source import Source, parsing
 
 _MOST_ROWS = 1 << 20
@@ -28,9 +39,15 @@ def read_excel(source: Source, hints: Hints) -> Table:
         sheet = _choose_sheet(source, book.worksheets, hints)
         name = source.name if len(book.worksheets) == 1 else f"{source.name}, sheet {sheet.title!r}"
         header, skipped = locate(name, _head(sheet), hints)
-        grid = collect(name, islice(_records(sheet), skipped, None), header)
-    # A worksheet does not store the empty cells that end a row, so a short row is no sign of a lost cell.
-    return make_table(name, header, replace(grid, widths=None), unit="row")
+        records = list(islice(_records(sheet), skipped, None))
+    line, names = header or (None, None)
+    width = len(names) if names else usual_width(records)
+    check_size(len(records), width - 3, name)
+    for number, cells in records:
+        if len(cells) > width:
+            raise too_long(f"{name}, row {number}", cells, width)
+    rows, columns = text_columns(iter(records), width)
+    return Table(name, names, columns, pd.Index(rows, name="row"), line)
 
 
 def _choose_sheet(source: Source, sheets: list[Any], hints: Hints) -> Any:

@@ -2,8 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice, zip_longest
+
+import pandas as pd
+import pyarrow as pa
 
 from mirsolve.base.errors import InputError
 from mirsolve.data.tables.numbers import is_number
@@ -22,13 +26,11 @@ class Hints:
     """What the user's options say about the layout.
 
     `names` are the bag and label columns' names in lower case: a row that holds them is the header.
-    `ids` are the names or numbers of the bag and instance columns, or None if any column may hold ids.
     """
 
     names: frozenset[str] = frozenset(("bag", "label"))
     header: bool | None = None
     sheet: str | None = None
-    ids: frozenset[str] | None = None
 
 
 def trimmed(cells: Sequence[str]) -> list[str]:
@@ -62,7 +64,25 @@ def holds_names(cells: Sequence[str], hints: Hints) -> bool:
 def usual_width(records: Sequence[Record]) -> int:
     widths = Counter(len(trimmed(cells)) for _, cells in records)
     # Rows are more often cut short than too long, and titles are short.
-    return max(widths, key=lambda width: (widths[width] * width, width))
+    return max(widths, key=lambda width: (widths[width] * width, width), default=0)
+
+
+def text_columns(records: Iterator[Record], width: int) -> tuple[list[int], list[pd.Series]]:
+    """The line numbers and the columns, gathered in batches so that few cells are Python objects at once."""
+    lines: list[int] = []
+    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
+    while batch := list(islice(records, 4096)):
+        lines += [line for line, _ in batch]
+        for column, texts in zip_longest(chunks, zip_longest(*(cells for _, cells in batch))):
+            column.append(pa.array(texts or [None] * len(batch), pa.large_string()))
+    return lines, [pd.Series(pa.chunked_array(column, pa.large_string()), dtype="str") for column in chunks]
+
+
+def too_long(place: str, cells: Sequence[str], width: int) -> InputError:
+    return InputError(
+        f"{place}: the row has {len(cells)} cells but the table has {width} columns; the last is "
+        f"{cells[-1][:60]!r}. Remove the extra cell, name its column, or quote text that holds the separator."
+    )
 
 
 def locate(source: str, head: Sequence[Record], hints: Hints) -> tuple[Record | None, int]:

@@ -29,9 +29,8 @@ def read_problem(path: str | Path, given: Mapping[str, Any], reduction: Reductio
     layout = {name: given[name] for name in ("decimal", "header", "sheet") if given.get(name) is not None}
     wanted = {role: tidy_text(str(columns.get(role, role))).lower() for role in _ROLES}
     names = frozenset(name for name in (wanted["bag"], wanted["label"]) if not name.isdecimal())
-    ids = frozenset((wanted["bag"], wanted["instance"]))
 
-    content = read_content(path, Hints(names, layout.get("header"), layout.get("sheet"), ids), reduction)
+    content = read_content(path, Hints(names, layout.get("header"), layout.get("sheet")), reduction)
     options = columns | flags | layout
     if isinstance(content, Problem) and not columns:
         problem = replace(content, read_options=options) if options else content

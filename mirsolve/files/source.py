@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -35,12 +36,15 @@ class Source:
     def suffix(self) -> str:
         return Path(self.name.lower().removesuffix(".gz")).suffix
 
-    def starts_with(self, signature: bytes) -> bool:
-        return self.data[: len(signature)] == signature
+    def starts_with(self, signature: bytes, start: int = 0) -> bool:
+        return self.data[start : start + len(signature)] == signature
 
     def lines(self) -> Iterator[str]:
         """The lines of a source from `as_utf8`, each with its own line ending."""
         return io.TextIOWrapper(pa.BufferReader(self.data), encoding="utf-8", newline="")
+
+    def start_of(self, line: int) -> int:
+        return sum(len(text.encode()) for text in islice(self.lines(), line - 1))
 
     def error(self, line: int, fault: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {fault}")

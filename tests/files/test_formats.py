@@ -13,7 +13,7 @@ import scipy.io
 import scipy.sparse
 
 from mirsolve import InputError, read
-from mirsolve.files import delimited, source
+from mirsolve.files import source
 from mirsolve.files.dimacs import read_clauses
 
 FEATURES = [[0.5, 0], [0, -2], [3, 4]]
@@ -230,13 +230,3 @@ def outcome(path):
 @pytest.mark.parametrize("name", [name for name, content in SAMPLES.items() if isinstance(content, str)])
 def test_a_mistyped_file_is_read_or_refused_by_name(save, name):
     assert None in [outcome(save(text, name)) for text in mistyped(SAMPLES[name], 40)]
-
-
-@pytest.mark.parametrize(("separator", "mark"), [(",", "."), (";", ","), (";", "."), ("\t", ","), (" ", ".")])
-def test_the_fast_reader_agrees_with_the_slow_one(save, monkeypatch, separator, mark):
-    table = 'bag|label|x|n\n"a"|1.5|0.25|3\na||12.125|4\nb|2|-7.5|5\n'.replace(".", mark).replace("|", separator)
-    paths = [save(text, f"{number}.csv") for number, text in enumerate(mistyped(table.replace("a  ", "a NA "), 40))]
-    fast = [outcome(path) for path in paths]
-    monkeypatch.setattr(delimited, "read_regular", lambda *arguments: None)
-    assert [outcome(path) for path in paths] == fast
-    assert any(fast)

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 from mirsolve import Problem, read
-from mirsolve.files import regular, source
+from mirsolve.files import csv_arrow, source
 
 HEADER = ["bag", "instance", "label", "dose", "count", "colour"]
 ROWS = [
@@ -111,7 +111,7 @@ FORMS = {
 def test_each_form_gives_the_clean_problem(save, assert_same, clean, monkeypatch, form, mapped):
     if mapped:
         monkeypatch.setattr(source, "_MAPPED_BYTES", 0)
-        monkeypatch.setattr(regular, "_BLOCK_BYTES", 40)
+        monkeypatch.setattr(csv_arrow, "_BLOCK_BYTES", 80)
     assert_same(read(save(FORMS[form])), clean)
 
 

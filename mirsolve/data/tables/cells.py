@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mirsolve.base.arrays import LARGEST_VALUE, Flags, Floats
-from mirsolve.data.tables.numbers import holds_numbers, plain_numbers, spelt_numbers
-from mirsolve.data.tables.table import CellError, Table
+from mirsolve.data.tables.numbers import holds_numbers, plain_numbers, read_numbers
+from mirsolve.data.tables.table import CellError, Table, is_text
 from mirsolve.data.tables.threads import map_threaded
 
 # Numbers with NaN, or text with "", where a cell is missing.
@@ -20,37 +20,21 @@ def read_columns(
 ) -> dict[int, Values]:
     """Read columns as what they hold, except for those known to be `words`, or `numeric` (with advice for a word)."""
     values: dict[int, Values] = {}
-    spelt: dict[int, pd.Series] = {}
     columns, advice = list(columns), dict(numeric)
-    plain = map_threaded(
-        lambda column: None if column in words else plain_numbers(table.columns[column]), columns, len(table.places)
-    )
-    for column, numbers in zip(columns, plain, strict=True):
-        if numbers is not None:
-            values[column] = numbers
-        elif column in numeric:
-            spelt[column] = table.texts(column)
-        else:
-            texts = table.texts(column)
-            if column not in words and holds_numbers(texts):
-                spelt[column] = texts
+    texts = [column for column in columns if column not in words and is_text(table.columns[column])]
+    found = map_threaded(lambda column: plain_numbers(table.columns[column]), texts, len(table.places))
+    plain = {column: numbers for column, numbers in zip(texts, found, strict=True) if numbers}
+    for column in columns:
+        if column not in words and table.columns[column].dtype.kind in "biuf":
+            values[column] = table.columns[column].to_numpy(dtype=np.float64, na_value=np.nan)
+        elif column not in plain and column not in numeric:
+            cells = table.texts(column)
+            if column in words or not holds_numbers(cells):
+                values[column] = cells.mask(cells == "?", "")
+            else:
                 name = table.option_name(column)
                 advice[column] = f"Correct it; or, for the whole column, add --ignore {name} or --categorical {name}."
-            else:
-                values[column] = texts.mask(texts == "?", "")
-
-    mark = table.parsed.mark if table.parsed else None
-    commas = mark == "comma" or any(cells.str.contains(",", regex=False).any() for cells in spelt.values())
-    # The reader's choice of mark stands unless the user or another column contradicts it.
-    contested = mark is not None and (table.decimal not in (None, "either", mark) or (commas and mark == "point"))
-    # Near decimal commas even a plain 1.234 may mean more than a thousand.
-    doubtful = commas or table.decimal in ("comma", "either")
-    for column, found in values.items():
-        was_text = isinstance(table.columns[column].dtype, pd.StringDtype)
-        if isinstance(found, np.ndarray) and (doubtful if was_text else contested):
-            spelt[column] = table.texts(column)
-    values |= spelt_numbers(table, dict(sorted(spelt.items())), advice, None if contested else mark)
-
+    values |= read_numbers(table, sorted(set(columns) - set(values)), plain, advice)
     map_threaded(lambda column: _refuse_huge(table, column, values[column]), columns, len(table.places))
     return {column: values[column] for column in columns}
 
@@ -86,7 +70,8 @@ def clean_frame(table: Table) -> pd.DataFrame:
 
 
 def _has_leading_zeros(cells: pd.Series) -> bool:
-    return isinstance(cells.dtype, pd.StringDtype) and bool(cells.str.fullmatch("0[0-9]+").any())
+    whole = is_text(cells) and not cells.iloc[:16].str.fullmatch(r"-?[0-9]*[.,][0-9]+").any()
+    return whole and bool(cells.str.fullmatch("0[0-9]+").any())
 
 
 def missing_cells(values: Values) -> Flags:

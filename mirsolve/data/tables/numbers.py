@@ -3,10 +3,14 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mirsolve.base.arrays import Flags, Floats
 from mirsolve.data.tables.table import Table
@@ -35,30 +39,27 @@ _NUMERIC_LOOK = (
     r"|[-+]?[0-9]*[.,][0-9]+.{1,6}|[0-9]+-[0-9A-Za-z]+-[0-9]+.*|.*[0-9]:[0-9][0-9].*|#[A-Z/0]+[!?]|.* [12][0-9]{3}"
 )
 _ADVICE = "Correct it, or remove the row."
+_SAMPLE = 32
+
+
+class Plain(NamedTuple):
+    mark: str
+    values: Floats
 
 
 def is_number(text: str) -> bool:
     return re.fullmatch(_NUMBER, _respell(text.strip())) is not None
 
 
-def shown_marks(cells: Iterable[str]) -> set[str]:
-    """The decimal marks that these numbers prove: 0,5 and 1.25 each have one reading, but 1,234 has two."""
-    fits = ([mark for mark, form in _SPELLINGS.items() if re.fullmatch(form, cell)] for cell in cells)
-    return {marks[0] for marks in fits if len(marks) == 1}
-
-
-def plain_numbers(cells: pd.Series) -> Floats | None:
-    """The column's values, if it is numeric already or all its text is spelt as programs spell numbers."""
-    if cells.dtype.kind in "biuf":
-        return cells.to_numpy(dtype=np.float64, na_value=np.nan)
-    if not isinstance(cells.dtype, pd.StringDtype):
-        return None
-    try:
-        # A cast that fails is slow, so the first cells go ahead.
-        _cast(cells.iloc[:16])
-        return _cast(cells)
-    except pa.ArrowInvalid:
-        return None
+def plain_numbers(texts: pd.Series) -> Plain | None:
+    """The values of a column that is spelt as programs spell numbers, with one decimal mark and no other sign."""
+    cells = pa.chunked_array(pa.array(texts))
+    for mark, padded in product(_MARKS, (False, True)):
+        with suppress(pa.ArrowInvalid):
+            # A cast that fails is slow, so the first cells go ahead.
+            _cast(cells[:_SAMPLE], mark, padded)
+            return Plain(mark, _cast(cells, mark, padded))
+    return None
 
 
 def holds_numbers(texts: pd.Series) -> bool:
@@ -74,25 +75,37 @@ def holds_numbers(texts: pd.Series) -> bool:
     return bool(counts[numeric].sum() >= counts[words].sum() or numeric.sum() >= words.sum())
 
 
-def spelt_numbers(
-    table: Table, texts: Mapping[int, pd.Series], advice: Mapping[int, str], known: str | None
+def read_numbers(
+    table: Table, columns: Iterable[int], plain: Mapping[int, Plain], advice: Mapping[int, str]
 ) -> dict[int, Floats]:
-    """Read columns of text together, since one may show which decimal mark the others use. Missing cells give NaN.
+    """Read columns of text together, since one may show which decimal mark the others use. Missing cells give NaN."""
+    spelt = {column: _Spelt(table, column, advice[column]) for column in columns if column not in plain}
+    commas = any(mark == "comma" for mark, _ in plain.values())
+    commas |= any(numbers.texts.str.contains(",", regex=False).any() for numbers in spelt.values())
+    marks = set()
+    # Near decimal commas even a plain 1.234 may mean more than a thousand.
+    for column, (mark, _) in plain.items() if commas or table.decimal in ("comma", "either") else ():
+        cells = table.columns[column]
+        if table.decimal in (None, "either", mark) and any(_proves(mark, cell) for cell in cells.array[:_SAMPLE]):
+            marks.add(mark)
+        elif cells.str.contains(_MARKS[mark], regex=False).any():
+            spelt[column] = _Spelt(table, column, _ADVICE)
+    marks |= {mark for numbers in spelt.values() for mark in numbers.proofs}
+    grouped = any(numbers.shows_grouping() for numbers in spelt.values() if marks)
+    values = {column: numbers.values(marks, grouped) for column, numbers in sorted(spelt.items())}
+    return {column: numbers.values for column, numbers in plain.items()} | values
 
-    `known` is a mark that the table's other columns have shown.
-    """
-    columns = {column: _Spelt(table, column, cells, advice.get(column, _ADVICE)) for column, cells in texts.items()}
-    marks = {mark for spelt in columns.values() for mark in spelt.proofs}
-    if known:
-        marks.add(known)
-    grouped = any(spelt.shows_grouping() for spelt in columns.values() if marks)
-    return {column: spelt.values(marks, grouped) for column, spelt in columns.items()}
+
+def _proves(mark: str, cell: object) -> bool:
+    """0,5 and 1.25 each have one reading, but 1,234 has two."""
+    return [other for other, form in _SPELLINGS.items() if re.fullmatch(form, str(cell).strip())] == [mark]
 
 
 class _Spelt:
     """One column: which cells can be read with a decimal point, and which with a decimal comma."""
 
-    def __init__(self, table: Table, column: int, texts: pd.Series, advice: str) -> None:
+    def __init__(self, table: Table, column: int, advice: str) -> None:
+        texts = table.texts(column)
         self.table, self.column, self.texts = table, column, texts
         self.fits = self._match()
         self.missing = np.zeros(len(texts), dtype=bool)
@@ -114,8 +127,9 @@ class _Spelt:
             row = int(wrong.argmax())
             raise self._error(row, f"is not a number with a decimal {mark}. Correct it, or change --decimal.")
         group = "," if mark == "point" else "."
-        texts = self.texts.mask(self.missing, "nan").str.replace(group, "", regex=False)
-        return _cast(texts.str.replace(",", ".", regex=False))
+        return _cast(
+            pa.chunked_array(pa.array(self.texts.mask(self.missing).str.replace(group, "", regex=False))), mark
+        )
 
     def _evident_mark(self, marks: set[str], grouped: bool) -> str:
         if len(self.proofs) == 2:
@@ -185,6 +199,16 @@ def _respell(text: str) -> str:
     return f"{text}e-2" if percent else text
 
 
-def _cast(texts: pd.Series) -> Floats:
-    # Arrow rounds correctly, so that what we write comes back to the last bit; pandas.to_numeric does not.
-    return pa.array(texts).cast(pa.float64()).to_numpy(zero_copy_only=False)
+def _cast(cells: pa.ChunkedArray, mark: str, padded: bool = False) -> Floats:
+    """Arrow rounds correctly, so that what we write comes back to the last bit; pandas.to_numeric does not."""
+
+    def cast(chunk: pa.Array) -> pa.Array:
+        chunk = pc.ascii_trim_whitespace(chunk) if padded else chunk
+        if mark == "comma":
+            # Swapping the marks in the chunk's bytes is many times faster than replacing them cell by cell.
+            *layout, characters = chunk.buffers()
+            swapped = pa.py_buffer(characters.to_pybytes().translate(bytes.maketrans(b".,", b",.")))
+            chunk = pa.Array.from_buffers(chunk.type, len(chunk), [*layout, swapped], offset=chunk.offset)
+        return chunk.cast(pa.float64())
+
+    return pa.chunked_array(map(cast, cells.chunks), pa.float64()).to_numpy()

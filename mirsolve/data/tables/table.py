@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -26,18 +26,6 @@ class CellError(InputError):
     column: int
 
 
-@dataclass(frozen=True)
-class Parsed:
-    """How a reader turned a text file's columns into floats: the decimal mark, if any, and the way back to the text."""
-
-    mark: str | None
-    spelling: Callable[[int], pd.Series]
-
-
-def as_spelt(columns: Sequence[pd.Series], column: int, parsed: Parsed | None) -> pd.Series:
-    return parsed.spelling(column) if parsed and columns[column].dtype.kind == "f" else columns[column]
-
-
 @dataclass(frozen=True, eq=False)
 class Table:
     """A table as a reader found it.
@@ -52,7 +40,6 @@ class Table:
     decimal : "point" or "comma" where the user has said which; "either" where the format leaves 1.234 in doubt.
     defaults : the columns that the format itself makes "bag", "label", "instance", "ignore" or "categorical".
     cut_short : rows that ended before the last column, and were padded with empty cells.
-    parsed : set where the columns of floats were text in the source.
     """
 
     source: str
@@ -63,7 +50,6 @@ class Table:
     decimal: str | None = None
     defaults: Mapping[str, Any] = field(default_factory=dict)
     cut_short: Flags | None = None
-    parsed: Parsed | None = None
 
     def __post_init__(self) -> None:
         if not len(self.places) or not self.columns:
@@ -121,8 +107,8 @@ class Table:
 
     def texts(self, column: int) -> pd.Series:
         """A column as text without surrounding space. Empty cells are "", and the number 7.0 is "7"."""
-        cells = as_spelt(self.columns, column, self.parsed).reset_index(drop=True)
-        if not isinstance(cells.dtype, pd.StringDtype):
+        cells = self.columns[column].reset_index(drop=True)
+        if not is_text(cells):
             try:
                 codes, values = pd.factorize(cells)
             except (TypeError, NotImplementedError):
@@ -135,7 +121,8 @@ class Table:
         return cells.str.strip()
 
     def cell(self, row: int, column: int) -> str:
-        text = cell_text(as_spelt(self.columns, column, self.parsed).iloc[row]).strip()
+        cells = self.columns[column]
+        text = "" if is_text(cells) and pd.isna(cells.iloc[row]) else cell_text(cells.iloc[row]).strip()
         return repr(text if len(text) <= 60 else text[:57] + "...")
 
     def place(self, row: int) -> str:
@@ -161,6 +148,10 @@ class Table:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.names) if name}
+
+
+def is_text(cells: pd.Series) -> bool:
+    return isinstance(cells.dtype, pd.StringDtype)
 
 
 def tidy_text(text: str) -> str:
