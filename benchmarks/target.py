@@ -1,4 +1,4 @@
-"""Measure `mirsolve target` on one thread, for the tables of docs/target.md.
+"""Measure `mirsolve target` on one thread, for the tables of docs/benchmarks/target.md.
 
 python benchmarks/target.py [FILE ...]
 

@@ -172,6 +172,25 @@ def test_bad_settings_are_refused(settings, message):
         target(generate("target"), **settings)
 
 
+@pytest.mark.parametrize(
+    ("column", "command"), [("cost", "solve"), ("weight", "solve"), ("known", "solve"), ("score", "fit")]
+)
+def test_columns_that_the_model_cannot_honour_are_refused(column, command):
+    problem = Problem.from_bags([[[0.0]], [[1.0]]], [1, 2], **{column: [1, 1] if column == "weight" else [[1], [1]]})
+    with pytest.raises(InputError, match=f"--{column}.*mirsolve {command}"):
+        target(problem)
+
+
+@pytest.mark.parametrize(("family", "whole"), [("target", False), ("target-3sat", True)])
+def test_only_a_formula_gets_the_whole_limit_for_consistency(family, whole, monkeypatch):
+    given = []
+    monkeypatch.setattr("mirsolve.targets.consistency.decide", lambda run, _, clock: given.append(clock.remaining))
+    sizes = {"features": 12, "noise": 0.1} if family == "target" else {"variables": 12, "clauses": 120}
+    result = target(generate(family, **sizes), time_limit=1e6)
+    assert (result.consistent, result.stop_reason) == (None, "heuristic finished")
+    assert (given[0] > 5) is whole
+
+
 def test_the_commands_save_and_verify(tmp_path):
     data, other, saved = tmp_path / "data.csv", tmp_path / "other.csv", tmp_path / "result.json"
     for seed, path in enumerate((data, other)):
