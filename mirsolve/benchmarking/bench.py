@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack, suppress
-from functools import partial
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from mirsolve.base.checks import require_integer
 from mirsolve.base.errors import InputError
+from mirsolve.base.resources import usable_cores
 from mirsolve.benchmarking.instances import INDEX
 from mirsolve.benchmarking.outcomes import Outcome
 from mirsolve.benchmarking.planning import Methods, plan
@@ -35,7 +36,7 @@ def bench(
     ----------
     paths : files, folders, globs and TOML suites. With none, the reports are rebuilt from the saved rows.
     methods : names such as "bnb" or "highs:textbook=true", or dicts such as {"method": "pir", "polish": True}.
-    jobs : how many runs to make at a time on this machine.
+    jobs : how many runs to make at a time on this machine. It is lowered, with a warning, to what the cores hold.
     scheduler : the address of a Dask scheduler to run on instead.
     retry_failed : whether to repeat the runs that failed.
     read : a dict of options for `mirsolve.read`.
@@ -57,6 +58,7 @@ def run_batch(
     read: Mapping[str, Any] | None = None,
     on_start: Callable[[int, int], None] = lambda waiting, finished: None,
     on_row: Callable[[Row], None] = lambda row: None,
+    on_notice: Callable[[str], None] = warnings.warn,
     **options: Any,
 ) -> list[Row]:
     """`bench`, with the rows as dicts."""
@@ -72,13 +74,14 @@ def run_batch(
     if not tasks and not (folder / INDEX).is_file():
         raise InputError(f"There is nothing to run, and no batch in {folder}. Name files, folders, globs or a suite.")
     with ExitStack() as stack:
-        run: Callable[..., None] = partial(run_locally, jobs=jobs)
         if scheduler is not None:
             from mirsolve.benchmarking.cluster import connect, run_on_cluster
 
-            run = partial(run_on_cluster, client=stack.enter_context(connect(scheduler)))
+            client = stack.enter_context(connect(scheduler))
         stack.enter_context(locked(folder))
         store = Store(folder)
+        if tasks and (outdated := store.outdated()):
+            on_notice(f"Runs made by another version of mirsolve: {outdated:,}. They are kept, but no longer current.")
         waiting = store.register(tasks, retry_failed) if tasks else []
         on_start(len(waiting), len({task.key for task in tasks}) - len(waiting))
         table = _RunsFile(store)
@@ -89,13 +92,29 @@ def run_batch(
             on_row(row)
 
         try:
-            run(tasks=waiting, finish=finish, tick=table.refresh)
+            if scheduler is None:
+                run_locally(waiting, _jobs_within_cores(jobs, waiting, on_notice), finish, table.refresh)
+            else:
+                run_on_cluster(client, waiting, finish, table.refresh)
         finally:
             rows = table.write()
             from mirsolve.benchmarking.report.page import write_reports
 
             write_reports(folder, rows, store.unfinished())
     return rows
+
+
+def _jobs_within_cores(jobs: int, tasks: list[Task], on_notice: Callable[[str], None]) -> int:
+    """Runs that compete for cores would be timed wrongly, and would stop at their limits too soon."""
+    cores, threads = usable_cores(), max((task.limits["threads"] for task in tasks), default=1)
+    if threads > cores:
+        on_notice(
+            f"--threads {threads} is more than the {cores} usable cores, so runs will be slower than they can be."
+        )
+    fitting = max(cores // threads, 1)
+    if min(jobs, len(tasks)) > fitting:
+        on_notice(f"--jobs {jobs} x --threads {threads} is more than the {cores} usable cores. Using --jobs {fitting}.")
+    return min(jobs, fitting)
 
 
 class _RunsFile:

@@ -13,9 +13,8 @@ from pathlib import Path
 from queue import Empty, Queue
 from typing import Any
 
-import psutil
-
 from mirsolve.base.errors import InputError, MirsolveError, MissingExtraError
+from mirsolve.base.resources import usable_memory
 from mirsolve.benchmarking.outcomes import Failure, Outcome, failure
 from mirsolve.benchmarking.sandbox import MEMORY_SHARE, TICK_SECONDS, Sandbox
 from mirsolve.benchmarking.tasks import Task
@@ -101,7 +100,7 @@ class _Parcel:
     def run(self) -> Outcome:
         if not hasattr(_THREAD, "sandbox"):
             worker = distributed.get_worker()
-            memory = worker.memory_manager.memory_limit or psutil.virtual_memory().total
+            memory = worker.memory_manager.memory_limit or usable_memory()
             _THREAD.sandbox = Sandbox(MEMORY_SHARE * memory / 1e6 / worker.state.nthreads, threading.Event())
         with tempfile.TemporaryDirectory() as folder:
             instance = self.task.instance

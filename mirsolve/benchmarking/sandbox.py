@@ -12,6 +12,7 @@ from time import monotonic
 
 import psutil
 
+from mirsolve.base.resources import usable_memory
 from mirsolve.base.workers import Worker, WorkerDiedError
 from mirsolve.benchmarking.outcomes import Failure, Outcome, failure
 from mirsolve.benchmarking.tasks import Task
@@ -122,7 +123,7 @@ def run_locally(
     stop = threading.Event()
 
     def serve() -> None:
-        sandbox = Sandbox(MEMORY_SHARE * psutil.virtual_memory().total / 1e6 / jobs, stop)
+        sandbox = Sandbox(MEMORY_SHARE * usable_memory() / 1e6 / jobs, stop)
         with closing(sandbox), suppress(Empty, CancelledError):
             while not stop.is_set():
                 task = waiting.get_nowait()

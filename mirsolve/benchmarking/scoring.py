@@ -26,7 +26,7 @@ SCORES = (
 COLUMNS = (
     *("instance", "method", "seed", *SCORES, "family", "bags", "rows", "features", "model", "goal", "kind"),
     *("solver", "settings", "time_limit", "threads", "memory_limit", "grace", "peak_memory_mb", "added_memory_mb"),
-    *("current", "problem", "run", "solution", "finished", "machine", "versions"),
+    *("current", "problem", "run", "solution", "finished", "machine", "versions", "build"),
 )
 Key = TypeVar("Key", bound=Hashable)
 
@@ -40,8 +40,9 @@ def grouped(rows: Iterable[Row], key: Callable[[Row], Key]) -> dict[Key, list[Ro
 
 def score(rows: Sequence[Row]) -> list[Row]:
     """Copies of the rows, with every column present."""
-    scored = [dict.fromkeys(COLUMNS) | row for row in rows]
-    for runs in grouped(scored, lambda row: row["problem"]).values():
+    scored = [dict.fromkeys(COLUMNS) | row | {"gap": None} for row in rows]
+    # A bound from before an upgrade may be one that the upgrade corrects, so it proves nothing about later runs.
+    for runs in grouped(scored, lambda row: (row["problem"], row["build"])).values():
         _score_problem(runs)
     return scored
 
@@ -112,8 +113,10 @@ def problem_label(row: Row) -> str:
     return f"{row['instance']} ({goal})" if goal else row["instance"]
 
 
-def conflicts(rows: Iterable[Row]) -> list[str]:
-    return [f"{problem_label(row)}: {row['conflict']}" for row in rows if row["conflict"]]
+def conflicts(rows: Sequence[Row]) -> list[str]:
+    """Those among the runs of an outdated build are left to the column `conflict`."""
+    builds = {row["build"] for row in rows if row["current"] is not False}
+    return [f"{problem_label(row)}: {row['conflict']}" for row in rows if row["conflict"] and row["build"] in builds]
 
 
 def save_rows(rows: Sequence[Row], columns: Sequence[str], path: Path) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from mirsolve.base.documents import convert, read_json
 from mirsolve.base.errors import InputError
 from mirsolve.base.saving import write_text
-from mirsolve.benchmarking.instances import INDEX
+from mirsolve.benchmarking.instances import INDEX, build
 from mirsolve.benchmarking.outcomes import FAILURES, Outcome
 from mirsolve.benchmarking.tasks import Task
 
@@ -63,7 +63,8 @@ class Store:
     def register(self, tasks: Sequence[Task], retry_failed: bool) -> list[Task]:
         """Add the tasks to the index, and return those that are still to run.
 
-        Earlier runs stay, but are no longer current once their file has changed or another run takes their place.
+        Earlier runs stay, but are no longer current once their file or mirsolve has changed, or another run takes
+        their place.
         """
         asked = {_identity(row): row | {"current": True} for row in map(Task.description, tasks)}
         places = {(*_problem_name(row), row["method"], row["seed"]) for row in asked.values()}
@@ -73,7 +74,7 @@ class Store:
 
         def replaced(row: Row) -> bool:
             changed = _problem_name(row) in names and row["problem"] not in problems
-            return changed or (*_problem_name(row), row["method"], row["seed"]) in places
+            return changed or row.get("build") != build() or (*_problem_name(row), row["method"], row["seed"]) in places
 
         earlier = [
             row | {"current": row["current"] and not replaced(row)}
@@ -101,6 +102,10 @@ class Store:
     def rows(self) -> list[Row]:
         with self._lock:
             return [row | self._facts[row["run"]] for row in self._index if row["run"] in self._facts]
+
+    def outdated(self) -> int:
+        """How many finished runs count as current, although another build of mirsolve made them."""
+        return sum(row["current"] and row.get("build") != build() for row in self.rows())
 
     def unfinished(self) -> int:
         return sum(row["run"] not in self._facts for row in self._index)

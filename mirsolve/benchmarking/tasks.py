@@ -10,7 +10,7 @@ from typing import Any
 
 from mirsolve.base.checks import require_choice, require_known, require_number, require_positive
 from mirsolve.base.errors import InputError, bad_option
-from mirsolve.benchmarking.instances import Instance, digest_of
+from mirsolve.benchmarking.instances import Instance, build, digest_of
 from mirsolve.benchmarking.models import MODELS, Goal, default_methods, find_model
 from mirsolve.data.options import Options
 
@@ -45,6 +45,7 @@ class Task:
     settings: Mapping[str, Any]
     limits: Mapping[str, Any]
     seed: int
+    build: str = field(default_factory=build)
 
     @cached_property
     def problem_key(self) -> str:
@@ -53,7 +54,7 @@ class Task:
     @cached_property
     def key(self) -> str:
         file = Path(self.instance.files.get("data", "")).name
-        return digest_of([self.problem_key, file, self.method, self.settings, self.limits, self.seed])
+        return digest_of([self.problem_key, file, self.method, self.settings, self.limits, self.seed, self.build])
 
     def description(self) -> dict[str, Any]:
         """The columns of the run's row that are known before it starts."""
@@ -70,6 +71,7 @@ class Task:
             **self.limits,
             "problem": self.problem_key,
             "run": self.key,
+            "build": self.build,
         }
 
 

@@ -6,7 +6,6 @@ A message is a run's Outcome, or the number of seconds within which the next mes
 import faulthandler
 import gc
 import json
-import os
 import platform
 import sys
 import threading
@@ -16,11 +15,13 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-import psutil
 from numba.core import event
 
 from mirsolve.base.clock import Clock
+from mirsolve.base.errors import MirsolveError
+from mirsolve.base.resources import usable_cores, usable_memory
 from mirsolve.base.workers import Parent
+from mirsolve.benchmarking.instances import build
 from mirsolve.benchmarking.loading import load_instance
 from mirsolve.benchmarking.measuring import failure_from, measure, solve, warm_up
 from mirsolve.benchmarking.models import MODELS
@@ -54,6 +55,11 @@ class _Worker(event.Listener):
             self.parent.tell(UNTIMED_SECONDS if self._compilers or self._deadline is None else self._deadline.remaining)
 
     def run(self, task: Task) -> Outcome:
+        if task.build != build():
+            raise MirsolveError(
+                "This worker has another version of mirsolve than the batch. Install the same one, restart, and use "
+                "--retry-failed."
+            )
         key = task.model, task.instance.digest
         if key not in self._problems:
             self._problems.clear()
@@ -83,8 +89,7 @@ def _environment() -> dict[str, Any]:
     processor = platform.machine()
     with suppress(OSError, IndexError):
         processor = Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip("\t :")
-    memory = psutil.virtual_memory().total / 1e9
-    machine = f"{processor}, {os.cpu_count()} logical cores, {memory:.0f} GB, {platform.system()}"
+    machine = f"{processor}, {usable_cores()} logical cores, {usable_memory() / 1e9:.0f} GB, {platform.system()}"
     return {"machine": machine, "versions": ", ".join(versions)}
 
 

@@ -58,5 +58,7 @@ def print_conflicts(lines: Sequence[str], to_errors: bool = False) -> None:
         click.echo("".join(f"  {printable(line)}\n" for line in lines), err=to_errors)
 
 
-def exit_code(rows: Sequence[Mapping[str, Any]]) -> int:
-    return int(any(row["conflict"] for row in rows) or all(row["objective"] is None for row in rows))
+def exit_code(rows: Sequence[dict[str, Any]]) -> int:
+    from mirsolve.benchmarking.scoring import conflicts
+
+    return int(bool(conflicts(rows)) or all(row["objective"] is None for row in rows if row["current"] is not False))

@@ -33,6 +33,9 @@ class _Log:
         if not self._quiet:
             click.echo(f"Runs to make: {waiting:,}. Already finished: {finished:,}.", err=True)
 
+    def notice(self, text: str) -> None:
+        click.echo(text, err=True)
+
     def row(self, row: dict[str, Any]) -> None:
         from mirsolve.benchmarking.report.markup import printable
         from mirsolve.benchmarking.scoring import problem_label
@@ -76,7 +79,14 @@ def bench_command(
     log = _Log(quiet)
     try:
         rows = run_batch(
-            paths, methods, output=output, read=reading, on_start=log.start, on_row=log.row, **typed(options)
+            paths,
+            methods,
+            output=output,
+            read=reading,
+            on_start=log.start,
+            on_row=log.row,
+            on_notice=log.notice,
+            **typed(options),
         )
     except KeyboardInterrupt:
         click.echo(f"Interrupted. Finished runs are saved in {output}, and the same command resumes.", err=True)

@@ -1,6 +1,7 @@
 """Real processes: these tests crash, freeze and kill them."""
 
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -136,3 +137,21 @@ def test_a_dask_batch_survives_a_lost_worker_and_needs_no_shared_disk(tmp_path, 
     assert set(table["status"]) == {"feasible"}
     assert table["accuracy"].notna().all()
     wait_for(lambda: has_ended(orphan))
+
+
+def test_after_an_upgrade_old_runs_are_kept_marked_and_made_again(tmp_path, monkeypatch):
+    stored, out = Path(__file__).parents[1] / "stored" / "v1", tmp_path / "out"
+    shutil.copytree(stored / "batch", out)
+    (old_row,) = (out / "rows").iterdir()
+    facts = json.loads(old_row.read_text())
+    old_row.write_text(json.dumps(facts | {"objective": 1.0, "lower_bound": 1.0}))  # A false optimum.
+    monkeypatch.setattr("mirsolve.benchmarking.bench.usable_cores", lambda: 1)
+    command = ["bench", str(stored / "problem.json"), "--methods", "bnb,insmir", "--jobs", "2", "-o", str(out)]
+    outcome = CliRunner().invoke(main, command)
+    assert outcome.exit_code == 0
+    assert "another version of mirsolve: 1" in outcome.stderr
+    assert "Using --jobs 1" in outcome.stderr
+    table = pd.read_csv(out / "runs.csv")
+    assert table[["method", "current"]].values.tolist() == [["bnb", False], ["bnb", True], ["insmir", True]]
+    assert list(table["optimum"][1:]) == pytest.approx([facts["objective"]] * 2, rel=1e-3)
+    assert CliRunner().invoke(main, command).stderr == "Runs to make: 0. Already finished: 2.\n"
