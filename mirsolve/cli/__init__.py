@@ -8,7 +8,12 @@ from typing import Any, NoReturn
 import click
 
 from mirsolve.base.errors import MirsolveError
-from mirsolve.cli.process import drop_unwritten_output, ending_as_on_ctrl_c, escape_unprintable_output
+from mirsolve.cli.process import (
+    collecting_rarely,
+    drop_unwritten_output,
+    ending_as_on_ctrl_c,
+    escape_unprintable_output,
+)
 
 # The module cli/NAME.py holds NAME_command.
 COMMANDS = ("solve", "verify", "compare", "bench", "fit", "predict", "target", "generate", "convert", "export", "info")
@@ -24,7 +29,7 @@ class _Commands(click.Group):
     def main(self, *arguments: Any, **options: Any) -> Any:
         escape_unprintable_output()
         try:
-            with ending_as_on_ctrl_c():
+            with ending_as_on_ctrl_c(), collecting_rarely():
                 return super().main(*arguments, **options)
         except OSError as error:  # Files that we read or write name themselves; a standard stream does not.
             _leave(f"Error: {error.filename or 'Cannot write the output'}: {error.strerror or error}.", 2)

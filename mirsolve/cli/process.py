@@ -1,5 +1,7 @@
-"""How a command meets its surroundings: signals, and standard streams that fail or cannot show every character."""
+"""How a command meets its surroundings: signals, the garbage collector, and standard streams that fail."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -47,6 +49,18 @@ def _silence_lost_terminal() -> None:
 def discard(descriptor: int) -> None:
     with open(os.devnull, "wb") as nowhere:
         os.dup2(nowhere.fileno(), descriptor)
+
+
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    """The libraries make many lasting objects. Searching them for cycles, on import and at exit, slows a short run."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 def escape_unprintable_output() -> None:
