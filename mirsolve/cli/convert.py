@@ -16,7 +16,8 @@ def convert_command(source: str, target: str, reading: dict[str, Any], quiet: bo
     """Write a problem in another format.
 
     The suffix of OUT chooses it: .csv or .tsv (each also with .gz), .parquet, .arff, .json or .npz. Only the last two
-    keep a planted truth and the levels of one-hot columns.
+    keep a planted truth and the levels of one-hot columns. All but .arff keep costs, scores and known links, and all
+    keep weights.
     """
     from mirsolve.base.saving import check_output
     from mirsolve.files import read, write

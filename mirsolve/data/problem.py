@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence, Sized
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -15,15 +15,12 @@ from mirsolve.base.arrays import (
     Ints,
     Texts,
     bag_of_rows,
-    offsets_from_sizes,
     positions_in_bags,
     rows_of_bags,
 )
+from mirsolve.base.checks import require_known
 from mirsolve.base.errors import InputError
 from mirsolve.data.identity import check_identities
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # The values of `Problem.known`.
 PRIMARY, NOT_PRIMARY, OPEN = 1, 0, -1
@@ -61,6 +58,8 @@ class Problem:
     scores : (rows,) floats from 0 to 1, or None. A linker's match probabilities.
     weights : (bags,) floats >= 0, not all 0, or None.
     known : (rows,) int8, or None: 1 for a known primary, 0 for a row known not to be one, -1 where it is open.
+    left_out : what reading left out: a count of "rows", the ids of whole "bags", and "columns" with the reasons.
+    id_types : the type that the "bag" and "instance" ids had in memory, where that was not text.
     """
 
     features: Floats
@@ -76,6 +75,8 @@ class Problem:
     scores: Floats | None = None
     weights: Floats | None = None
     known: NDArray[np.int8] | None = None
+    left_out: Mapping[str, Any] = field(default_factory=dict)
+    id_types: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, dtype in (("features", np.float64), ("offsets", np.int64), ("labels", np.float64)):
@@ -103,48 +104,46 @@ class Problem:
         weight: ArrayLike | None = None,
         known: Sequence[Sequence[bool | None]] | None = None,
     ) -> Problem:
-        """Build a problem from one (instances, features) array a bag.
+        """Build a problem from one (instances, features) array or data frame a bag. Frames are matched by name.
 
         `instance_ids`, `cost`, `score` and `known` hold a list a bag, and `weight` a number a bag. In `known`, True
         marks the primary, False a row that is not, and None or NaN a row that is open.
         """
-        try:
-            arrays = [np.asarray(bag, dtype=np.float64) for bag in bags]
-            labels = np.asarray(labels, dtype=np.float64)
-        except (TypeError, ValueError) as error:
-            raise InputError(f"Bags and labels must be arrays of numbers: {error}") from error
-        if not arrays:
-            raise InputError("There are no bags. Give at least one.")
-        for number, array in enumerate(arrays, 1):
-            if array.ndim != 2 or array.shape[1] != arrays[0].shape[1]:
-                raise InputError(
-                    f"Bag {number} has shape {array.shape}. Give every bag as (instances, features), "
-                    "with the same number of features."
-                )
-        sizes = [len(array) for array in arrays]
+        from mirsolve.data.id_types import id_types_of
+        from mirsolve.data.stacking import feature_fields, row_values
+        from mirsolve.data.tables.frames import bag_values
+
+        bags = list(bags)
+        fields = feature_fields(bags, feature_names)
+        if fields["feature_names"] is None:
+            fields["feature_names"] = numbered_features(fields["features"].shape[1])
+        sizes = np.diff(fields["offsets"])
+        given_ids = None if bag_ids is None else list(bag_ids)
+        row_ids = row_values(instance_ids, "instance_ids", bags, sizes)
         return cls(
-            np.concatenate(arrays),
-            offsets_from_sizes(sizes),
-            labels,
-            numbered_features(arrays[0].shape[1]) if feature_names is None else tuple(map(str, feature_names)),
-            as_texts(range(1, len(arrays) + 1) if bag_ids is None else bag_ids),
-            None if instance_ids is None else as_texts(_joined(instance_ids, "instance_ids", sizes)),
-            costs=_joined(cost, "cost", sizes),
-            scores=_joined(score, "score", sizes),
-            weights=cast(Any, weight),
-            known=_joined(known, "known", sizes),
+            **fields,
+            labels=bag_values(labels, "The labels"),
+            bag_ids=as_texts(range(1, len(bags) + 1) if given_ids is None else given_ids),
+            instance_ids=None if row_ids is None else as_texts(row_ids),
+            costs=row_values(cost, "cost", bags, sizes),
+            scores=row_values(score, "score", bags, sizes),
+            weights=None if weight is None else bag_values(weight, "The weights"),
+            known=row_values(known, "known", bags, sizes),
+            id_types=id_types_of(bag=given_ids, instance=row_ids),
         )
 
     @classmethod
-    def from_frame(cls, table: pd.DataFrame, *, same_features: bool = False, **options: Any) -> Problem:
-        """Build a problem from a DataFrame with a row for each instance.
+    def from_frame(cls, table: Any, *, same_features: bool = False, **options: Any) -> Problem:
+        """Build a problem from a pandas, polars or Arrow table with a row for each instance, or with lists in cells.
 
-        The options are those of `mirsolve.read`: bag, label, instance, features, ignore, categorical, same_features
-        and drop_incomplete.
+        The options are those of `mirsolve.read`: bag, label, instance, cost, score, weight, known, features, ignore,
+        categorical, same_features and drop_incomplete.
         """
         from mirsolve.data.tables import Table, problem_fields
+        from mirsolve.data.tables.roles import COLUMN_OPTIONS
 
-        problem = cls(**problem_fields(Table.from_frame(table), **options))
+        require_known("from_frame", "option", options, (*COLUMN_OPTIONS, "same_features", "drop_incomplete"))
+        problem = cls(**problem_fields(Table.from_frame(table), typed_ids=True, **options))
         return problem.with_same_features() if same_features else problem
 
     @property
@@ -162,6 +161,12 @@ class Problem:
     @property
     def sizes(self) -> Ints:
         return np.diff(self.offsets)
+
+    @property
+    def extra_columns(self) -> tuple[str, ...]:
+        """Which of the roles cost, score, weight and known the problem has."""
+        columns = {"cost": self.costs, "score": self.scores, "weight": self.weights, "known": self.known}
+        return tuple(role for role, values in columns.items() if values is not None)
 
     @property
     def label_scale(self) -> float:
@@ -187,14 +192,15 @@ class Problem:
             moved = np.where(planted < 0, planted, planted - self.offsets[chosen] + offsets[:-1])
             fields["truth"] = replace(self.truth, primaries=moved)
         fields |= {"features": self.features[rows], "labels": self.labels[chosen], "bag_ids": self.bag_ids[chosen]}
-        return replace(self, offsets=offsets, read_options={}, **fields)
+        return replace(self, offsets=offsets, read_options={}, left_out={}, **fields)
 
     def with_same_features(self) -> Problem:
         """The same problem, in which equal feature vectors are one instance. Ids count from 1 in order of rows."""
         numbers: dict[bytes, str] = {}
         # Adding 0.0 turns -0.0 into 0.0.
         ids = [numbers.setdefault((row + 0.0).tobytes(), str(len(numbers) + 1)) for row in self.features]
-        return replace(self, instance_ids=as_texts(ids))
+        id_types = {role: name for role, name in self.id_types.items() if role != "instance"}
+        return replace(self, instance_ids=as_texts(ids), id_types=id_types)
 
     def instance_codes(self) -> Ints:
         """Number the distinct instances from 0, by their ids. Some features may depend on the bag or on the pair."""
@@ -211,6 +217,16 @@ class Problem:
 
     def __repr__(self) -> str:
         return f"Problem({self.n_bags} bags, {self.n_rows} rows, {self.n_features} features)"
+
+    def _repr_html_(self) -> str:
+        from mirsolve.base.notebook import html_summary
+
+        named = {"label": self.labels, "weight": self.weights, "cost": self.costs, "score": self.scores}
+        rows = [(f"({name})", *_spread(values)) for name, values in named.items() if values is not None]
+        rows += zip(self.feature_names, *_spread(self.features), strict=True)
+        known = None if self.known is None else int((self.known == PRIMARY).sum())
+        facts = {"bags": self.n_bags, "rows": self.n_rows, "features": self.n_features, "known primaries": known}
+        return html_summary("Problem", facts, ("column", "min", "mean", "max"), rows)
 
     def _bag_positions(self, bags: ArrayLike | slice) -> Ints:
         chosen = bags if isinstance(bags, slice) else np.atleast_1d(np.asarray(bags))
@@ -297,12 +313,8 @@ def as_texts(values: Any) -> Texts:
     return np.array([str(value) for value in values], dtype=object)
 
 
-def _joined(lists: Sequence[Any] | None, keyword: str, sizes: list[int]) -> Any:
-    if lists is None:
-        return None
-    if [len(values) if isinstance(values, Sized) else None for values in lists] != sizes:
-        raise InputError(f"{keyword} must hold a list for each bag, with one value for each of its instances.")
-    return [value for values in lists for value in values]
+def _spread(values: Floats) -> tuple[Any, Any, Any]:
+    return values.min(axis=0), values.mean(axis=0), values.max(axis=0)
 
 
 def _vector(values: ArrayLike, name: str, count: int) -> Floats:

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,22 +47,27 @@ def split_records(text: bytes, separator: str) -> list[Record]:
     return [(line, cells) for line, cells in rows if not is_remark(cells)]
 
 
-def split_columns(source: Source, separator: str, first_line: int, usual: int, most: int) -> Grid:
-    """The rows from `first_line` on. They tend to have `usual` cells, and may fill `most`."""
+def split_columns(
+    source: Source, separator: str, first_line: int, usual: int, most: int, missing: Sequence[str]
+) -> Grid:
+    """The rows from `first_line` on. They tend to have `usual` cells, and may fill `most`.
+
+    A cell that is `missing`, and not in quotes, becomes null.
+    """
     data, start = source.data, source.start_of(first_line)
     quoted = data.find(b'"', start) >= 0
     if quoted or separator == " ":
         # The added lines come out as a blank row, unless an open quote swallows them.
         data, start = _unpadded(data[start:], separator) + b"\n\n", 0
     with parsing(source, "delimited text"):
-        pieces = _pieces(pa.py_buffer(data)[start:], separator, usual, quoted)
+        pieces = _pieces(pa.py_buffer(data)[start:], separator, usual, quoted, missing)
     count = sum(len(piece.rows) for piece in pieces)
     # Few files have line breaks inside cells, and counting them cell by cell is slow.
     broken = quoted and (bytes(data).count(b"\n") != count or re.search(b"\r[^\n]", data))
     lines = first_line + (_line_offsets(pieces) if broken else np.arange(count))
     widths, kept = np.empty(count, np.int64), np.empty(count, bool)
     for rows, cells in pieces:
-        widths[rows], kept[rows] = cells.num_columns, ~_remarks(cells, separator == " ")
+        widths[rows], kept[rows] = cells.num_columns, ~_remarks(cells, separator == " ", usual)
     if quoted and kept[-1]:
         raise source.error(lines[-1], "a quote is never closed. Close or remove it.")
     for rows, cells in pieces:
@@ -86,7 +92,7 @@ def _unpadded(text: bytes, separator: str) -> bytes:
     return re.sub(rb"(?<![^\r\n" + re.escape(separator).encode() + rb"]) *" + _QUOTED, rb"\1", text)
 
 
-def _pieces(text: Any, separator: str, width: int, quoted: bool) -> list[_Piece]:
+def _pieces(text: Any, separator: str, width: int, quoted: bool, missing: Sequence[str] = ("",)) -> list[_Piece]:
     """Arrow reads rows of one width at a time. It hands back the others, which are then read by their widths."""
     others: dict[int, dict[int, str]] = defaultdict(dict)
 
@@ -108,7 +114,8 @@ def _pieces(text: Any, separator: str, width: int, quoted: bool) -> list[_Piece]
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.large_string()),
-                null_values=[""],
+                null_values=missing,
+                quoted_strings_can_be_null=False,
                 strings_can_be_null=True,
                 check_utf8=False,
             ),
@@ -136,12 +143,14 @@ def _line_offsets(pieces: list[_Piece]) -> Ints:
     return np.cumsum(spans) - spans
 
 
-def _remarks(cells: pa.Table, spaced: bool) -> Flags:
-    """As `is_remark`, for all rows. Between spaces, a comment has a cell for each word."""
+def _remarks(cells: pa.Table, spaced: bool, usual: int) -> Flags:
+    """As `is_remark`, for all rows. A comment that holds the separator has further cells."""
     first = pc.utf8_trim_whitespace(cells.column(0)).fill_null("")
     remarks = pc.or_(pc.equal(first, ""), pc.starts_with(first, "#")).to_numpy().copy()
     if remarks.any():
         remarks[remarks] = ~_any_filled(cells.filter(remarks), 1)
+    if cells.num_columns < usual:
+        remarks |= pc.starts_with(first, "# ").to_numpy()
     return remarks | pc.equal(first, "#").to_numpy() if spaced else remarks
 
 

@@ -41,8 +41,9 @@ def read_delimited(source: Source, hints: Hints) -> Table:
     if not re.search(rb"[^\s,;|]", source.data):
         raise empty_error(source.name)
     text = "".join(_first_lines(source))
-    heads = {mark: split_records(text.encode(), mark) for mark in _SEPARATORS if mark in text or mark == "\t"}
-    separator = _separator(heads, hints)
+    marks = hints.separator or [mark for mark in _SEPARATORS if mark in text or mark == "\t"]
+    heads = {mark: split_records(text.encode(), mark) for mark in marks}
+    separator = hints.separator or _separator(heads, hints)
     head = heads[separator]
     header, skipped = locate(source.name, head, hints)
     if header:
@@ -54,7 +55,9 @@ def read_delimited(source: Source, hints: Hints) -> Table:
     first_line, first_row = head[skipped]
     usual = Counter(len(cells) for _, cells in head[skipped:]).most_common(1)[0][0]
     # One cell more than expected may be a row's name, or else shows the row to be too long.
-    grid = split_columns(source, separator, first_line, usual, max(len(header[1]) if header else 0, len(first_row)) + 1)
+    most = max(len(header[1]) if header else 0, len(first_row)) + 1
+    bare_na = _quotes_all_text(text, (header or head[0])[0], separator)
+    grid = split_columns(source, separator, first_line, usual, most, missing=("", "NA") if bare_na else ("",))
     if source.data.find(b"'", 0) >= 0:
         grid = grid._replace(columns=[_from_text_cells(column) for column in grid.columns])
     if separator == " " and len(np.unique(grid.widths)) > 1:
@@ -105,6 +108,15 @@ def _separator(heads: dict[str, list[Record]], hints: Hints) -> str:
         elif named:
             scores[separator] = (named, False, False, False)
     return max(scores, key=scores.__getitem__, default="\t")
+
+
+def _quotes_all_text(text: str, first_line: int, separator: str) -> bool:
+    """As R does, so that a bare NA is no text but a missing value."""
+    table = "".join(text.splitlines(keepends=True)[first_line - 1 :])
+    if '"' not in table:
+        return False
+    bare = re.split(f"[{re.escape(separator)}\\s]+", re.sub('"[^"]*"', "", table))
+    return all(cell in ("", "NA", "NaN", "Inf", "-Inf") or is_number(cell) for cell in bare[: _SNIFFED_CELLS**2])
 
 
 def _has_row_names(source: Source, separator: str, header: Record, grid: Grid) -> bool:

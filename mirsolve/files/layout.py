@@ -2,16 +2,12 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice, zip_longest
 
-import pandas as pd
-import pyarrow as pa
-
-from mirsolve.base.errors import InputError
+from mirsolve.base.errors import InputError, bad_option
 from mirsolve.data.tables.numbers import is_number
-from mirsolve.data.tables.table import tidy_text
+from mirsolve.data.tables.table import ROLE_MARK, listing, tidy_text
 from mirsolve.files.source import empty_error
 
 # A line number and the cells that start on that line.
@@ -19,6 +15,7 @@ Record = tuple[int, list[str]]
 
 # The header is looked for in this many rows.
 HEAD_ROWS = 100
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,41 @@ class Hints:
     names: frozenset[str] = frozenset(("bag", "label"))
     header: bool | None = None
     sheet: str | None = None
+    decimal: str | None = None
+    separator: str | None = None
+    encoding: str | None = None
+    orientation: str | None = None
+
+    def __post_init__(self) -> None:
+        choices = {"header": (True, False), "decimal": ("point", "comma"), "orientation": ("rows", "columns")}
+        for name, allowed in choices.items():
+            if getattr(self, name) not in (None, *allowed):
+                raise bad_option(name, getattr(self, name), " or ".join(map(repr, allowed)))
+        if not isinstance(self.sheet, str | None):
+            raise bad_option("sheet", self.sheet, "a name")
+        if self.separator is not None:
+            separator = _SEPARATOR_NAMES.get(str(self.separator).lower(), self.separator)
+            if not isinstance(separator, str) or not re.fullmatch(r"[\x01-\x7f](?<![\"\r\n])", separator):
+                raise bad_option("separator", self.separator, "one ASCII character, 'tab' or 'space'")
+            object.__setattr__(self, "separator", separator)
+        try:
+            "".encode("utf-8" if self.encoding is None else self.encoding)
+        except (LookupError, TypeError, ValueError):
+            raise bad_option("encoding", self.encoding, "an encoding that Python knows, such as cp1250") from None
+
+
+def choose_part(source: str, parts: Sequence[str], wanted: str | None, noun: str) -> str:
+    """The sheet, file or data frame that --sheet names, or else the only one."""
+    if not parts:
+        raise InputError(f"{source} holds no {noun}. Save the table as one.")
+    if wanted is not None:
+        matches = [part for part in parts if wanted.lower() in (part.lower(), part.rpartition("/")[2].lower())]
+        if not matches:
+            raise InputError(f"{source} has no {noun} {wanted!r}. Choose among {listing(parts)}.")
+        parts = [wanted] if wanted in matches else matches
+    if len(parts) > 1:
+        raise InputError(f"{source} has several {noun}s with data. Choose among {listing(parts)} with --sheet.")
+    return parts[0]
 
 
 def trimmed(cells: Sequence[str]) -> list[str]:
@@ -58,24 +90,14 @@ def header_names(cells: Sequence[str], spaced: bool = False) -> list[str]:
 
 
 def holds_names(cells: Sequence[str], hints: Hints) -> bool:
-    return bool(hints.names) and hints.names <= {tidy_text(name).lower() for name in header_names(cells)}
+    names = {tidy_text(name).lower().removeprefix(ROLE_MARK) for name in header_names(cells)}
+    return bool(hints.names) and hints.names <= names
 
 
 def usual_width(records: Sequence[Record]) -> int:
     widths = Counter(len(trimmed(cells)) for _, cells in records)
     # Rows are more often cut short than too long, and titles are short.
     return max(widths, key=lambda width: (widths[width] * width, width), default=0)
-
-
-def text_columns(records: Iterator[Record], width: int) -> tuple[list[int], list[pd.Series]]:
-    """The line numbers and the columns, gathered in batches so that few cells are Python objects at once."""
-    lines: list[int] = []
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    while batch := list(islice(records, 4096)):
-        lines += [line for line, _ in batch]
-        for column, texts in zip_longest(chunks, zip_longest(*(cells for _, cells in batch))):
-            column.append(pa.array(texts or [None] * len(batch), pa.large_string()))
-    return lines, [pd.Series(pa.chunked_array(column, pa.large_string()), dtype="str") for column in chunks]
 
 
 def too_long(place: str, cells: Sequence[str], width: int) -> InputError:

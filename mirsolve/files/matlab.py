@@ -1,71 +1,78 @@
-"""MATLAB files: one matrix, or the variables `bag_ids`, `labels` and `features`."""
+"""MATLAB files of any version. `variables` finds the bags in them."""
 
 import io
+import tempfile
+from importlib.util import find_spec
+from math import prod
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import scipy.io
-import scipy.sparse
 
-from mirsolve.base.errors import InputError
-from mirsolve.data.problem import numbered_features
+from mirsolve.base.errors import InputError, MissingExtraError
+from mirsolve.base.isolated import call_isolated
 from mirsolve.data.tables import Table
 from mirsolve.data.tables.size import check_size
-from mirsolve.data.tables.table import counted_rows, listing, matrix_columns
+from mirsolve.files.layout import Hints
 from mirsolve.files.source import Source, parsing
+from mirsolve.files.variables import holds_instances, table_of_variables, vector
 
-_VARIABLES = ("bag_ids", "labels", "features")
 
-
-def read_matlab(source: Source) -> Table:
-    if source.starts_with(b"MATLAB 7.3"):
-        raise InputError(f"{source.name} is in MATLAB's v7.3 format. Save it again with save(..., '-v7').")
+def read_matlab(source: Source, hints: Hints) -> Table:
     with parsing(source, "MATLAB"):
-        found = scipy.io.whosmat(io.BytesIO(source.data))
-        shapes = {name: shape for name, shape, kind in found if kind not in ("char", "cell", "struct", "object")}
-        matrices = [name for name, shape in shapes.items() if len(shape) == 2 and min(shape) > 1]
-        if shapes.keys() >= set(_VARIABLES):
-            return _three_variables(source, *(_load(source, name, shapes[name]) for name in _VARIABLES))
-        if len(matrices) != 1:
-            raise InputError(
-                f"{source.name} holds the variables {listing([name for name, _, _ in found])}. Save one numeric "
-                "matrix with a row for each instance, or the numeric arrays bag_ids, labels and features."
-            )
-        matrix = _load(source, matrices[0], shapes[matrices[0]])
-    return Table(source.name, None, matrix_columns(matrix), counted_rows(len(matrix)))
+        saved = _load_hdf5(source) if source.starts_with(b"MATLAB 7.3") else _load(source)
+        variables = {name: saved[name] for name in saved if not name.startswith("__") and hints.sheet in (None, name)}
+        if hints.sheet is not None and not variables:
+            raise InputError(f"{source.name} has no variable {hints.sheet!r}. Leave out --sheet, or correct it.")
+        if not any(map(holds_instances, variables.values())):
+            variables = {key: part for name in variables for key, part in _opened(source, name, saved[name]).items()}
+        return table_of_variables(source, variables, hints)
 
 
-def _load(source: Source, name: str, shape: tuple[int, ...]) -> Any:
-    rows, columns = sorted(shape, reverse=True)[:2] if 1 in shape else shape[:2]
-    check_size(rows, columns, f"{source.name}, variable {name}")
-    value = scipy.io.loadmat(io.BytesIO(source.data), variable_names=[name], spmatrix=False)[name]
-    if value.ndim != 2 or value.dtype.kind not in "biuf":
-        raise InputError(f"{source.name}: {name} is not a matrix of real numbers. Save it as one.")
-    if not scipy.sparse.issparse(value):
-        return value
-    # SciPy trusts a file's indices, and a wrong one would write outside the matrix.
-    if value.format == "csc":
-        value.check_format(full_check=True)
-    return value.toarray()
+def _load(source: Source) -> dict[str, Any]:
+    for name, shape, _ in scipy.io.whosmat(io.BytesIO(source.data)):
+        check_size(prod(shape), 1, f"{source.name}, variable {name}")
+    # SciPy's reader can crash on a damaged file.
+    return call_isolated("scipy.io:loadmat", io.BytesIO(source.data), spmatrix=False)
 
 
-def _three_variables(source: Source, bag_ids: Any, labels: Any, features: Any) -> Table:
-    vectors = 1 in bag_ids.shape and 1 in labels.shape
-    bag_ids, labels = bag_ids.ravel(), labels.ravel()
-    bags, codes = np.unique(bag_ids, return_inverse=True)
-    if not vectors or len(bag_ids) != len(features) or len(labels) not in (len(features), len(bags)):
-        raise InputError(
-            f"{source.name}: features has {len(features):,} rows, with {len(bag_ids):,} bag_ids and {len(labels):,} "
-            "labels. Give a vector of one bag id a row, and a vector of one label a row or a bag."
-        )
-    if len(labels) != len(features):
-        if (np.diff(codes) < 0).any() and not np.array_equal(bags, np.arange(1, len(bags) + 1)):
-            raise InputError(
-                f"{source.name}: the labels may follow the order of the rows or of the bag ids. Number the bags from "
-                "1, or give a label for each row."
-            )
-        labels = labels[codes]
-    columns = [pd.Series(bag_ids), pd.Series(labels), *matrix_columns(features)]
-    names = ["bag", "label", *numbered_features(features.shape[1])]
-    return Table(source.name, names, columns, counted_rows(len(features)))
+def _load_hdf5(source: Source) -> dict[str, Any]:
+    if not find_spec("matio"):
+        raise MissingExtraError("The reader of MATLAB's v7.3 files", "formats")
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder) / "data.mat").write_bytes(source.data)
+        return call_isolated("matio:load_from_mat", str(path))
+
+
+def _opened(source: Source, name: str, value: Any) -> dict[str, Any]:
+    """The fields of a struct or an object as variables of their own. Those of a struct array are cell arrays."""
+    fields = getattr(value, "properties", None)
+    if isinstance(value, np.ndarray) and value.dtype.names:
+        fields = {field: value[field].item() if value.size == 1 else value[field] for field in value.dtype.names}
+    if not isinstance(fields, dict):
+        return {name: value}
+    return _prtools(source, fields) if {"data", "ident"} <= fields.keys() else fields
+
+
+def _prtools(source: Source, fields: dict[str, Any]) -> dict[str, Any]:
+    """A PRTools dataset, as Tax's MIL toolbox fills it: the bag ids are the identifier `milbag`."""
+    ident = _opened(source, "ident", fields["ident"])
+    if "milbag" not in ident:
+        raise InputError(f"{source.name} holds a PRTools dataset without bags. Give it the identifier milbag.")
+    bag_ids = vector(ident["milbag"])
+    if np.size(fields.get("targets", ())):
+        return {"features": fields["data"], "bag_ids": bag_ids, "labels": fields["targets"]}
+    names = fields["lablist"]
+    if names.dtype == object and names.ndim == 2 and names.shape[1] == 4:
+        # Several lists of labels: the last row holds their names and the number of the current one.
+        current = int(names[-1, 1].item()) - 1
+        names, numbers = names[current, 0], fields["nlab"][:, current]
+    else:
+        numbers = fields["nlab"][:, 0]
+    labels = pd.Series(vector(names)).reindex(numbers.astype(np.int64) - 1).reset_index(drop=True)
+    if labels.dropna().isin(("positive", "negative")).all():
+        # The toolbox labels instances, and a bag is positive if any of them is.
+        labels = labels.map({"positive": 1.0, "negative": 0.0}).groupby(bag_ids).transform("max")
+    return {"features": fields["data"], "bag_ids": bag_ids, "labels": labels.to_numpy()}

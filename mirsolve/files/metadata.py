@@ -62,7 +62,8 @@ def checked(source: Source, saved: Any, shape: type[Shape]) -> Shape:
 def describe(problem: Problem) -> dict[str, Any]:
     description: dict[str, Any] = {
         "format": FORMAT,
-        "format_version": 1,
+        # Version 1 would open without these columns, as another problem.
+        "format_version": 2 if problem.extra_columns else 1,
         "feature_names": problem.feature_names,
         "levels": dict(problem.levels),
     }

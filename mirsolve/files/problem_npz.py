@@ -1,17 +1,24 @@
-"""Our binary format: a NumPy .npz archive, free of pickles, that stores each distinct feature vector once."""
+"""NumPy's files, without pickles: a user's plain arrays, or our archive that stores each distinct vector once."""
 
 import io
 import json
 import zipfile
 from hashlib import blake2b
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from mirsolve.base.errors import InputError
 from mirsolve.data.problem import Problem, as_texts
+from mirsolve.data.tables import Table
 from mirsolve.data.tables.size import check_size
+from mirsolve.files.layout import Hints
 from mirsolve.files.metadata import Metadata, Name, checked, describe
 from mirsolve.files.source import Source, parsing
+from mirsolve.files.variables import table_of_variables
+
+_OPTIONAL = ("costs", "scores", "weights", "known")
 
 
 class _Saved(Metadata):
@@ -19,9 +26,16 @@ class _Saved(Metadata):
     instance_ids: list[Name] | None = None
 
 
-def read_binary(source: Source) -> Problem:
-    with parsing(source, "binary problem"), np.load(io.BytesIO(source.data), allow_pickle=False) as archive:
-        description = json.loads(archive["description"].tobytes()) if "description" in archive else None
+def read_array(source: Source, hints: Hints) -> Table:
+    with parsing(source, "NumPy"):
+        return table_of_variables(source, {"array": np.load(io.BytesIO(source.data), allow_pickle=False)}, hints)
+
+
+def read_binary(source: Source, hints: Hints) -> Table | Problem:
+    with parsing(source, "NumPy"), np.load(io.BytesIO(source.data), allow_pickle=False) as archive:
+        if "description" not in archive or "offsets" not in archive:
+            return table_of_variables(source, {name: _plain(source, archive, name) for name in archive}, hints)
+        description = json.loads(archive["description"].tobytes())
         saved = checked(source, description, _Saved)
         rows, vectors, offsets = archive["rows"], archive["vectors"], archive["offsets"]
         if vectors.ndim != 2 or rows.ndim != 1 or rows.dtype.kind + offsets.dtype.kind != "ii" or rows.min() < 0:
@@ -34,7 +48,20 @@ def read_binary(source: Source) -> Problem:
             labels=archive["labels"],
             bag_ids=as_texts(saved.bag_ids),
             instance_ids=None if saved.instance_ids is None else as_texts(saved.instance_ids)[archive["instances"]],
+            **{name: archive[name] for name in _OPTIONAL if name in archive},
         )
+
+
+def _plain(source: Source, archive: Any, name: str) -> np.ndarray:
+    try:
+        return archive[name]
+    except ValueError as error:
+        if "allow_pickle" not in str(error):
+            raise
+        raise InputError(
+            f"{source.name}: {name} is a pickle, which could run code and is never opened. Save the plain arrays "
+            "features and bag_ids, with a row for each instance, and labels."
+        ) from error
 
 
 def write_binary(problem: Problem, path: Path) -> None:
@@ -49,6 +76,7 @@ def write_binary(problem: Problem, path: Path) -> None:
         "offsets": problem.offsets,
         "labels": problem.labels,
     }
+    arrays |= {name: values for name in _OPTIONAL if (values := getattr(problem, name)) is not None}
     description = describe(problem) | {"bag_ids": problem.bag_ids.tolist()}
     if problem.instance_ids is not None:
         ids: dict[str, int] = {}

@@ -37,7 +37,7 @@ def read_sparse(source: Source) -> Table:
     features[np.repeat(np.arange(len(lines)), counts), np.array(indices) - first] = values
     names = ["instance", "bag", "label", *(f"x{index}" for index in range(first, largest + 1))]
     columns = [pd.Series(cells, dtype="str") for cells in zip(*heads, strict=True)]
-    return Table(source.name, names, columns + matrix_columns(features), pd.Index(lines, name="line"))
+    return Table(source.name, names, columns + matrix_columns(features), pd.Index(lines, name="line"), sparse=True)
 
 
 def _pairs(source: Source, line: int, words: list[str]) -> dict[int, float]:

@@ -1,18 +1,21 @@
 """Each column of a table as numbers or as words."""
 
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from mirsolve.base.arrays import LARGEST_VALUE, Flags, Floats
+from mirsolve.data.tables.left_out import LOG
 from mirsolve.data.tables.numbers import holds_numbers, plain_numbers, read_numbers
 from mirsolve.data.tables.table import CellError, Table, is_text
 from mirsolve.data.tables.threads import map_threaded
 
 # Numbers with NaN, or text with "", where a cell is missing.
 Values: TypeAlias = Floats | pd.Series
+_MOST_ADVISED_LEVELS = 50
 
 
 def read_columns(
@@ -21,22 +24,42 @@ def read_columns(
     """Read columns as what they hold, except for those known to be `words`, or `numeric` (with advice for a word)."""
     values: dict[int, Values] = {}
     columns, advice = list(columns), dict(numeric)
+    table.refuse_faults(columns)
+    declared = {column for column in columns if isinstance(table.columns[column].dtype, pd.CategoricalDtype)}
+    words = {*words, *(declared - set(numeric))}
     texts = [column for column in columns if column not in words and is_text(table.columns[column])]
     found = map_threaded(lambda column: plain_numbers(table.columns[column]), texts, len(table.places))
     plain = {column: numbers for column, numbers in zip(texts, found, strict=True) if numbers}
     for column in columns:
-        if column not in words and table.columns[column].dtype.kind in "biuf":
-            values[column] = table.columns[column].to_numpy(dtype=np.float64, na_value=np.nan)
+        if column not in words and (typed := _typed_column(table.columns[column])) is not None:
+            values[column] = typed
         elif column not in plain and column not in numeric:
             cells = table.texts(column)
             if column in words or not holds_numbers(cells):
-                values[column] = cells.mask(cells == "?", "")
+                values[column] = cells.mask(cells.isin(("?", "#NULL!")), "")
             else:
-                name = table.option_name(column)
-                advice[column] = f"Correct it; or, for the whole column, add --ignore {name} or --categorical {name}."
+                advice[column] = _advice_on_stray(table, column, cells)
     values |= read_numbers(table, sorted(set(columns) - set(values)), plain, advice)
     map_threaded(lambda column: _refuse_huge(table, column, values[column]), columns, len(table.places))
     return {column: values[column] for column in columns}
+
+
+def _typed_column(cells: pd.Series) -> Floats | None:
+    """The values, if the source has typed them all as numbers."""
+    numeric = ("integer", "floating", "mixed-integer-float", "decimal", "boolean")
+    if cells.dtype.kind in "biuf" or (not is_text(cells) and pd.api.types.infer_dtype(cells) in numeric):
+        with suppress(OverflowError):
+            return cells.to_numpy(dtype=np.float64, na_value=np.nan)
+    return None
+
+
+def _advice_on_stray(table: Table, column: int, cells: pd.Series) -> str:
+    name = table.option_name(column)
+    # One level for each value of a measurement would fit anything.
+    measured = cells.nunique() > _MOST_ADVISED_LEVELS or cells.str.fullmatch(r"-?[0-9]*[.,][0-9]+").any()
+    return (
+        f"Correct it; or, for the whole column, add --ignore {name}{'' if measured else f' or --categorical {name}'}."
+    )
 
 
 def _refuse_huge(table: Table, column: int, found: Values) -> None:
@@ -50,6 +73,7 @@ def clean_frame(table: Table) -> pd.DataFrame:
     """The named columns, as floats where they hold numbers. A fault in a column matters only once that is used."""
     columns = [column for column, name in enumerate(table.names) if name]
     words = {column for column in columns if table.names[column].lower() in ("bag", "instance")}
+    words |= set(table.defaults.get("categorical", ()))
     words |= {column for column in columns if _has_leading_zeros(table.columns[column])}
     values: dict[int, Values] = {}
     while not values:
@@ -58,15 +82,19 @@ def clean_frame(table: Table) -> pd.DataFrame:
         except CellError as error:
             if error.column in words:
                 columns.remove(error.column)
+                LOG.warning("%s The column is left out.", error)
             words.add(error.column)
         if not columns:
             raise table.header_error("no column has both a name and plain values. Name the columns in a header.")
-    return table.to_frame(
-        {
-            column: cells if isinstance(cells, np.ndarray) else cells.mask(cells == "")
-            for column, cells in values.items()
-        }
-    )
+    frame = {
+        column: cells if isinstance(cells, np.ndarray) else cells.mask(cells == "") for column, cells in values.items()
+    }
+    for column in frame:
+        if column in table.defaults.get("categorical", ()) or isinstance(
+            table.columns[column].dtype, pd.CategoricalDtype
+        ):
+            frame[column] = pd.Categorical(frame[column])
+    return table.to_frame(frame)
 
 
 def _has_leading_zeros(cells: pd.Series) -> bool:
@@ -97,4 +125,7 @@ def refuse_missing(table: Table, missing: Mapping[int, Flags], remedy: str) -> N
         fault = "the cell is empty" if table.cell(row, column) == "''" else f"{table.cell(row, column)} is no value"
     count = int(missing[column].sum())
     others = f" ({count:,} rows lack this column)" if count > 1 else ""
+    if count > max(2, len(table.places) / 2):
+        # Leaving out the rows would lose most of the table.
+        remedy = f"Fill them in, or leave the column out, as with --ignore {table.option_name(column)}."
     raise table.error(row, column, f"{fault}{others}. {remedy}")

@@ -1,5 +1,6 @@
 """Columns to a feature matrix: numbers as they are, and words as one 0/1 feature a level."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -10,7 +11,9 @@ import pandas as pd
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.errors import InputError
 from mirsolve.data.tables.cells import Values, missing_cells, read_columns, refuse_missing
+from mirsolve.data.tables.frames import as_pandas, instance_rows
 from mirsolve.data.tables.ids import refuse_id_or_text, refuse_numeric_id
+from mirsolve.data.tables.lists import holds_lists, holds_matrices, may_hold_lists, unnest
 from mirsolve.data.tables.size import check_size
 from mirsolve.data.tables.table import Table, listing
 from mirsolve.data.tables.threads import map_threaded
@@ -54,23 +57,26 @@ def encode_features(
 def feature_matrix(rows: Any, feature_names: Sequence[str], levels: Mapping[str, Sequence[str]]) -> Floats:
     """Encode new rows as a problem's features were encoded.
 
-    `rows` is a DataFrame, whose columns are matched by name and may include others, or an array of shape
-    (rows, features). Columns without names are taken in order, if there is one for each feature.
+    `rows` is a data frame or a `Table`, whose columns are matched by name and may include others, or an array of
+    shape (rows, features). Columns without names are taken in order, if there is one for each feature.
     """
-    if not isinstance(rows, pd.DataFrame):
+    frame = None if isinstance(rows, Table) else as_pandas(rows)
+    if frame is None and not isinstance(rows, Table):
         return _checked_array(rows, len(feature_names))
-    if len(rows) == 0:
+    if frame is not None and len(frame) == 0:
         return np.empty((0, len(feature_names)))
-    table = Table.from_frame(rows)
+    table = instance_table(rows if frame is None else Table.from_frame(frame), feature_names, levels)
+    count = len(table.places)
     places = {name: place for place, name in enumerate(feature_names)}
     levels = _implied_levels(table, feature_names) | dict(levels)
     # A table that is encoded already has no column of words.
     worded = {name: levels[name] for name in levels if table.find(f"{name}={levels[name][0]}") is None}
     encoded = {f"{name}={word}" for name in worded for word in worded[name]}
-    numeric = [name for name in feature_names if name not in encoded]
+    zeros = {name for name in feature_names if table.sparse and re.fullmatch("x[0-9]+", name)} - set(table.names)
+    numeric = [name for name in feature_names if name not in encoded and name not in zeros]
 
     columns = {name: table.find(name) for name in [*numeric, *worded]}
-    nameless = table.header is None or isinstance(rows.columns, pd.RangeIndex)
+    nameless = table.header is None or (frame is not None and isinstance(frame.columns, pd.RangeIndex))
     if None in columns.values() and nameless and len(table.columns) == len(columns):
         in_order = sorted(columns, key=lambda name: places[f"{name}={worded[name][0]}" if name in worded else name])
         columns = {name: column for column, name in enumerate(in_order)}
@@ -95,9 +101,21 @@ def feature_matrix(rows: Any, feature_names: Sequence[str], levels: Mapping[str,
             fault = f"{table.cell(row, found[name])} is not a level that the model has seen. Use {listing(words)}."
             raise table.error(row, found[name], fault)
         ones.append(np.array([places[f"{name}={word}"] for word in words])[codes])
-    check_size(len(rows), len(feature_names), table.source)
+    check_size(count, len(feature_names), table.source)
     numbers = {places[name]: values[found[name]] for name in numeric}
-    return _assemble(np.arange(len(rows)), len(feature_names), numbers, ones)
+    return _assemble(np.arange(count), len(feature_names), numbers, ones)
+
+
+def instance_table(table: Table, feature_names: Sequence[str], levels: Collection[str]) -> Table:
+    """The table with a row for each instance. A model's features tell what the lists in its cells hold."""
+    names = set(feature_names)
+    lists = [column for column, cells in enumerate(table.columns) if may_hold_lists(cells)]
+    lists = [column for column in lists if table.names[column] not in levels or holds_lists(table.columns[column])]
+    vectors = [column for column in lists if f"{table.names[column]}[1]" in names]
+    row_is_bag = any(table.names[column] in {*names, *levels} for column in lists) or any(
+        holds_matrices(table.columns[column]) for column in vectors
+    )
+    return unnest(table, lists if row_is_bag else vectors, row_is_bag)[0]
 
 
 def _implied_levels(table: Table, feature_names: Sequence[str]) -> dict[str, Sequence[str]]:
@@ -114,8 +132,9 @@ def _assemble(rows: Ints, width: int, numbers: Mapping[int, Floats], ones: Seque
 
     def fill(start: int) -> None:
         block, sources = matrix[start : start + _BLOCK_ROWS], rows[start : start + _BLOCK_ROWS]
+        in_order = (np.diff(sources) == 1).all()
         for place, column in numbers.items():
-            block[:, place] = column.take(sources)
+            block[:, place] = column[sources[0] : sources[-1] + 1] if in_order else column.take(sources)
 
     map_threaded(fill, range(0, len(rows), _BLOCK_ROWS), _BLOCK_ROWS * len(numbers))
     for places in ones:
@@ -124,10 +143,7 @@ def _assemble(rows: Ints, width: int, numbers: Mapping[int, Floats], ones: Seque
 
 
 def _checked_array(rows: Any, width: int) -> Floats:
-    try:
-        matrix = np.asarray(rows, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"Give the rows as a DataFrame or as an array of numbers: {error}") from error
+    matrix = instance_rows(rows, "The rows")
     if matrix.ndim != 2 or matrix.shape[1] != width:
         raise InputError(f"The rows have shape {matrix.shape}. Give an array of shape (rows, {width}).")
     if not np.isfinite(matrix).all():

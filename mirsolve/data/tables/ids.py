@@ -13,14 +13,19 @@ from mirsolve.data.tables.cells import Values
 from mirsolve.data.tables.table import Table
 
 _ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid)|index|idx|row|row[\W_]?(id|no\.?|number)|(bag|instance)id|#)|.*[a-z]I[Dd]"
+    r"(?i:(.*[\W_])?(id|uuid)([\W_]?[12]|[\W_]([lrabxy]|left|right))?|index|idx|row|row[\W_]?(id|no\.?|number)"
+    r"|(bag|instance)id|#)|.*[a-z]I[Dd]"
 )
 # Up to this many words may be a category, however few the rows.
 _FEW_LEVELS = 8
 
 
+def is_id_name(name: str) -> bool:
+    return _ID_NAME.fullmatch(name) is not None
+
+
 def refuse_numeric_id(table: Table, column: int, numbers: Floats, rows: Ints) -> None:
-    if _ID_NAME.fullmatch(table.names[column]):
+    if is_id_name(table.names[column]):
         kept = numbers[rows]
         if (kept == np.round(kept)).all() and kept.max() > 1:
             raise _id_error(table, column, rows[0], "the name and the whole numbers suggest an id", "--features")
@@ -34,7 +39,7 @@ def refuse_id_or_text(
     # A word that fixes every measurement names an instance, although instances recur.
     numbers = [found for found in values.values() if isinstance(found, np.ndarray)]
     naming = count > _FEW_LEVELS and len(numbers) > 1 and all(_fixes(codes, found[rows]) for found in numbers)
-    if crowded or naming or (count > 1 and _ID_NAME.fullmatch(table.names[column])):
+    if crowded or naming or (count > 1 and is_id_name(table.names[column])):
         evidence = f"{count:,} different values in {len(rows):,} rows, such as {table.cell(rows[0], column)}"
         raise _id_error(table, column, rows[0], f"{evidence}, suggest an id or free text", "--categorical")
     _refuse_twins(table, column, codes, words, rows)

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import product
+from numbers import Number
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mirsolve.base.arrays import Flags, Floats
-from mirsolve.data.tables.table import Table
+from mirsolve.data.tables.table import Table, is_text
 
 _EXPONENT = r"(?:[eE][+-]?[0-9]+)?"
 _MARKS = {"point": ".", "comma": ","}
@@ -29,15 +30,17 @@ def _spelling(mark: str, group: str) -> str:
 
 _SPELLINGS = {"point": _spelling(".", ","), "comma": _spelling(",", ".")}
 _NUMBER = f"(?:{_SPELLINGS['point']}|{_SPELLINGS['comma']})"
-MISSING = r"(?i:|na|n/a|n\.a\.|[+-]?nan|null|none|<na>|#n/a|\\n|\?|-+|\.|\x{2013}|\x{2014})"
+MISSING = r"(?i:|na|n/a|n\.a\.|[+-]?nan|null|none|<na>|#n/a|\\n|#null!|\?|-+|\.[a-z]?|\x{2013}|\x{2014})"
 _INFINITE = re.compile(r"[+-]?(inf(inity)?|∞)", re.IGNORECASE)
 _UNIT = re.compile("[%$€£¥₹]")
 _SPACED = re.compile(r"[+-]?[1-9][0-9]{0,2}([\s'\u2019][0-9]{3})+([.,][0-9]*)?")
 # Mistyped numbers, quantities with units, dates and times: as levels of a category they would be a silent misread.
 _NUMERIC_LOOK = (
-    r"(?:[<>~=≤≥≈±] ?)?[-+]?[0-9.,'/ ]*[0-9][0-9.,'/ ]*(?:[eE][+-]?[0-9]*| [^0-9 ]{1,6}|[kKMmcµn]?[gmlLs]|[kKh]|°.?)?"
+    r"(?:[~=≈±] ?)?[-+]?[0-9.,'/ ]*[0-9][0-9.,'/ ]*(?:[eE][+-]?[0-9]*| [^0-9 ]{1,6}|[kKMmcµn]?[gmlLs]|[kKh]|°.?)?"
     r"|[-+]?[0-9]*[.,][0-9]+.{1,6}|[0-9]+-[0-9A-Za-z]+-[0-9]+.*|.*[0-9]:[0-9][0-9].*|#[A-Z/0]+[!?]|.* [12][0-9]{3}"
 )
+# Among numbers, <5 is a censored measurement. Among other such bands it is a level.
+_BOUND = r"(?:[<>]=?|[≤≥]) ?[-+]?[0-9.,]+.{0,7}"
 _ADVICE = "Correct it, or remove the row."
 _SAMPLE = 32
 
@@ -71,6 +74,8 @@ def holds_numbers(texts: pd.Series) -> bool:
     # A sample decides for a column with very many different words.
     for place in np.flatnonzero(present & ~numeric)[:2000]:
         numeric[place] = is_number(values.iloc[place])
+    if values.str.fullmatch(_NUMBER).any():
+        numeric |= values.str.fullmatch(_BOUND).to_numpy(dtype=bool)
     words = present & ~numeric
     return bool(counts[numeric].sum() >= counts[words].sum() or numeric.sum() >= words.sum())
 
@@ -105,7 +110,12 @@ class _Spelt:
     """One column: which cells can be read with a decimal point, and which with a decimal comma."""
 
     def __init__(self, table: Table, column: int, advice: str) -> None:
-        texts = table.texts(column)
+        # A cell that the source has typed as a number is never parsed again. A 1 holds its place.
+        cells = table.columns[column]
+        self.typed = {} if is_text(cells) else {row: cell for row, cell in enumerate(cells) if _is_typed(cell)}
+        texts = table.texts(column).copy()
+        if self.typed:
+            texts.iloc[list(self.typed)] = "1"
         self.table, self.column, self.texts = table, column, texts
         self.fits = self._match()
         self.missing = np.zeros(len(texts), dtype=bool)
@@ -127,9 +137,10 @@ class _Spelt:
             row = int(wrong.argmax())
             raise self._error(row, f"is not a number with a decimal {mark}. Correct it, or change --decimal.")
         group = "," if mark == "point" else "."
-        return _cast(
-            pa.chunked_array(pa.array(self.texts.mask(self.missing).str.replace(group, "", regex=False))), mark
-        )
+        ungrouped = self.texts.mask(self.missing).str.replace(group, "", regex=False)
+        values = _cast(pa.chunked_array(pa.array(ungrouped)), mark).copy()
+        values[list(self.typed)] = list(self.typed.values())
+        return values
 
     def _evident_mark(self, marks: set[str], grouped: bool) -> str:
         if len(self.proofs) == 2:
@@ -182,6 +193,10 @@ class _Spelt:
 
     def _error(self, row: int, fault: str) -> Exception:
         return self.table.error(row, self.column, f"{self.table.cell(row, self.column)} {fault}")
+
+
+def _is_typed(cell: object) -> bool:
+    return isinstance(cell, Number) and not isinstance(cell, complex) and abs(cell) < 2**1023  # type: ignore[arg-type]
 
 
 def _respell(text: str) -> str:

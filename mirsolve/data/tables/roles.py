@@ -3,54 +3,79 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from mirsolve.base.errors import InputError
-from mirsolve.data.tables.table import Table, listing
+from mirsolve.data.tables.linkage import linker_columns, other_side_ids
+from mirsolve.data.tables.table import ROLE_MARK, ROLES, Table, listing
 
 Column = str | int
 Columns = Column | Iterable[Column]
+COLUMN_LISTS = ("features", "ignore", "categorical")
+COLUMN_OPTIONS = (*ROLES, *COLUMN_LISTS)
 
 
 @dataclass(frozen=True)
 class Roles:
     """Columns by position. `features` holds those in `chosen`, which the user asked for, or else all that are left."""
 
-    bag: int
-    label: int
-    instance: int | None
+    taken: dict[str, int]
     features: list[int]
     chosen: set[int]
     categorical: set[int]
+    left_out: dict[int, str]
+
+    @property
+    def bag(self) -> int:
+        return self.taken["bag"]
+
+    @property
+    def label(self) -> int:
+        return self.taken["label"]
+
+    @property
+    def instance(self) -> int | None:
+        return self.taken.get("instance")
 
 
 def assign_roles(
     table: Table,
     *,
-    bag: Column | None = None,
-    label: Column | None = None,
-    instance: Column | None = None,
     features: Columns | None = None,
     ignore: Columns | None = None,
     categorical: Columns | None = None,
+    **given: Any,
 ) -> Roles:
+    """`given` holds the column that the user has named for each of `ROLES`."""
     chosen, ignored = find_columns(table, features, "--features"), set(find_columns(table, ignore, "--ignore"))
     words = find_columns(table, categorical, "--categorical")
-    given = {"bag": bag, "label": label, "instance": instance}
     taken = {role: _find_column(table, name, f"--{role}") for role, name in given.items() if name is not None}
-    for role in given:
+    for role in ROLES:
         if role not in taken:
-            column = table.defaults[role] if role in table.defaults else table.find_in_any_case(role)
+            column = table.defaults.get(role)
+            if column is None and role in ("bag", "label", "instance") and f"{ROLE_MARK}label" not in table.names:
+                column = table.find_in_any_case(role)
             if column is not None and column not in {*taken.values(), *chosen, *ignored}:
                 taken[role] = column
     _check_roles(table, taken, chosen)
 
-    unused = {*taken.values(), *ignored, *table.defaults.get("ignore", ())}
+    left_out: dict[int, str] = {}
     if chosen:
         kept = [column for column in chosen if column not in ignored]
     else:
+        unused = {*taken.values(), *ignored, *table.defaults.get("ignore", ()), *table.defaults.get("labels", ())}
         kept = [column for column in range(len(table.columns)) if column not in unused and not is_filler(table, column)]
+        unasked = set(kept) - set(words)
+        left_out = {column: table.left_out[column] for column in table.left_out if column in unasked}
+        left_out |= linker_columns(table, unasked)
+        kept = [column for column in kept if column not in left_out]
+        doubts = dict.fromkeys(other_side_ids(table, taken["bag"]), "beside the bag's id, the name suggests an id")
+        _refuse_doubts(table, unasked - set(left_out), {**doubts, **table.doubts})
     if not kept:
-        raise table.header_error("no column is left to be a feature. Give at least one besides the bag and the label.")
+        others = f" The columns {listing([table.names[column] for column in left_out])} are none." if left_out else ""
+        raise table.header_error(
+            f"no column is left to be a feature.{others} Give at least one besides the bag and the label."
+        )
     for column in kept:
         if not table.names[column]:
             row = int((table.texts(column) != "").argmax())
@@ -60,8 +85,7 @@ def assign_roles(
                 f"{table.cell(row, column)} stands in a column with no name. Name the column in the header, remove "
                 f"the cell, or add --ignore {column + 1}.",
             )
-    declared = table.defaults.get("categorical", ())
-    return Roles(taken["bag"], taken["label"], taken.get("instance"), kept, {*chosen, *words}, {*words, *declared})
+    return Roles(taken, kept, {*chosen, *words}, {*words, *table.defaults.get("categorical", ())}, left_out)
 
 
 def find_columns(table: Table, wanted: Columns | None, option: str) -> list[int]:
@@ -95,9 +119,9 @@ def is_filler(table: Table, column: int) -> bool:
 
 def _find_column(table: Table, wanted: Column, option: str) -> int:
     name = str(wanted).strip()
-    column = table.find(name)
-    if column is not None:
-        return column
+    for spelling in (name, ROLE_MARK + name):
+        if (column := table.find(spelling)) is not None:
+            return column
     if name.isdecimal():
         return _numbered_column(table, name, option)
     raise table.header_error(f"{option} names {name!r}, but there is no such column. {_columns_found(table)}")
@@ -114,7 +138,7 @@ def _numbered_column(table: Table, number: str, option: str) -> int:
 def _check_roles(table: Table, taken: dict[str, int], chosen: list[int]) -> None:
     if missing := [role for role in ("bag", "label") if role not in taken]:
         options = " and ".join(f"--{role}" for role in missing)
-        if candidates := table.defaults.get("ignore"):
+        if candidates := table.defaults.get("labels"):
             names = listing([table.names[column] for column in candidates], most=40)
             raise table.header_error(f"there are several label columns: {names}. Choose one with --label.")
         raise table.header_error(
@@ -128,6 +152,14 @@ def _check_roles(table: Table, taken: dict[str, int], chosen: list[int]) -> None
                 "Give each column one role."
             )
         uses[column] = f"the {role}"
+
+
+def _refuse_doubts(table: Table, columns: set[int], doubts: dict[int, str]) -> None:
+    for column in sorted(columns & doubts.keys()):
+        name = table.option_name(column)
+        instance = f", or --instance {name} if it identifies instances" if doubts[column].endswith("an id") else ""
+        remedy = f"Add --ignore {name}{instance}. If it is a feature, name it in --features."
+        raise table.error(0, column, f"{doubts[column]}. {remedy}")
 
 
 def _columns_found(table: Table) -> str:

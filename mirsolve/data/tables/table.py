@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,11 @@ import pandas as pd
 
 from mirsolve.base.arrays import Flags, Floats
 from mirsolve.base.errors import InputError
+from mirsolve.data.tables.frames import as_pandas
 
+ROLES = ("bag", "label", "instance", "cost", "score", "weight", "known")
+# A table that mirsolve writes with any of the last four marks every role in its header, as in role:weight.
+ROLE_MARK = "role:"
 # What pandas and R call a column that had no name, usually their own row index.
 _PLACEHOLDER = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+")
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
@@ -38,7 +42,13 @@ class Table:
     places : for each row, where it stands in the source. The index's name is the unit, such as "line".
     header_line : where the header stands, if the source has lines.
     decimal : "point" or "comma" where the user has said which; "either" where the format leaves 1.234 in doubt.
-    defaults : the columns that the format itself makes "bag", "label", "instance", "ignore" or "categorical".
+    defaults : the column that the format itself gives each role. Lists of columns stand under "categorical", under
+        "labels" where the user must choose one, and under "ignore" for those that are used only if they are named.
+    left_out : columns that evidently are no features, each with the reason.
+    doubts : columns that are features only if the user says so, each with the reason.
+    faults : columns that cannot be used, each with a row and what is wrong there.
+    value_labels : for columns of codes, the text of each code.
+    sparse : whether a feature that the table lacks is 0.
     cut_short : rows that ended before the last column, and were padded with empty cells.
     """
 
@@ -50,6 +60,11 @@ class Table:
     decimal: str | None = None
     defaults: Mapping[str, Any] = field(default_factory=dict)
     cut_short: Flags | None = None
+    left_out: Mapping[int, str] = field(default_factory=dict)
+    doubts: Mapping[int, str] = field(default_factory=dict)
+    faults: Mapping[int, tuple[int, str]] = field(default_factory=dict)
+    value_labels: Mapping[int, Mapping[Any, str]] = field(default_factory=dict)
+    sparse: bool = False
 
     def __post_init__(self) -> None:
         if not len(self.places) or not self.columns:
@@ -60,22 +75,35 @@ class Table:
                 raise self.header_error(
                     f"columns {seen[name] + 1} and {column + 1} are both named {name!r}. Rename or remove one."
                 )
+        if f"{ROLE_MARK}label" in seen:
+            marked = {name.removeprefix(ROLE_MARK): seen[name] for name in seen if name.startswith(ROLE_MARK)}
+            defaults = {role: column for role, column in marked.items() if role in ROLES}
+            object.__setattr__(self, "defaults", {**self.defaults, **defaults, "ignore": list(marked.values())})
 
     @classmethod
-    def from_frame(cls, frame: pd.DataFrame) -> Table:
-        """Wrap a DataFrame. One from `to_frame` keeps its file and line numbers; a named index counts as columns."""
-        if not isinstance(frame, pd.DataFrame):
-            raise InputError(f"Expected a pandas DataFrame, not {type(frame).__name__}.")
+    def from_frame(cls, value: Any) -> Table:
+        """Wrap a data frame. One from `to_frame` keeps its file and line numbers; a named index counts as columns."""
+        if (frame := as_pandas(value)) is None:
+            raise InputError(f"Expected a data frame (pandas, polars or Arrow), not {type(value).__name__}.")
         source = frame.attrs.get("source")
         header, columns = [str(name) for name in frame.columns], [column for _, column in frame.items()]
         if source and frame.index.name in ("line", "row"):
             named = frame.attrs.get("header", True)
             return cls(source, header if named else None, columns, frame.index, decimal=frame.attrs.get("decimal"))
+        spare, doubts = [], {}
         for level, name in enumerate(frame.index.names):
-            if name is not None and str(name) not in header:
-                header.append(str(name))
-                columns.append(frame.index.get_level_values(level).to_series())
-        return cls("The table", header, columns, frame.index.to_flat_index().rename("index"))
+            title = f"level_{level}" if name is None else str(name)
+            if title in header or (name is None and frame.index.nlevels == 1):
+                continue
+            if name is None:
+                spare.append(len(columns))
+            elif frame.index.nlevels > 1:
+                doubts[len(columns)] = "the column is a level of the index, which suggests an id"
+            header.append(title)
+            columns.append(frame.index.get_level_values(level).to_series())
+        # Tuples for all the rows of a MultiIndex would be slow to make.
+        places = frame.index.rename("index") if frame.index.nlevels == 1 else frame.index
+        return cls("The table", header, columns, places, defaults={"ignore": spare}, doubts=doubts)
 
     @cached_property
     def names(self) -> list[str]:
@@ -105,9 +133,11 @@ class Table:
             raise self.header_error(f"the columns {first!r} and {second!r} could both be {name!r}. Rename one.")
         return matches[0] if matches else None
 
-    def texts(self, column: int) -> pd.Series:
+    def texts(self, column: int, labelled: bool = True) -> pd.Series:
         """A column as text without surrounding space. Empty cells are "", and the number 7.0 is "7"."""
         cells = self.columns[column].reset_index(drop=True)
+        if labelled and column in self.value_labels:
+            cells = cells.map(self.value_labels[column]).astype("str")
         if not is_text(cells):
             try:
                 codes, values = pd.factorize(cells)
@@ -126,7 +156,13 @@ class Table:
         return repr(text if len(text) <= 60 else text[:57] + "...")
 
     def place(self, row: int) -> str:
-        return f"{self.places.name} {self.places[row]}"
+        return f"{self.places.name or 'index'} {self.places[[row]].tolist()[0]}"
+
+    def refuse_faults(self, columns: Iterable[int]) -> None:
+        for column in columns:
+            if column in self.faults:
+                row, fault = self.faults[column]
+                raise self.error(row, column, fault)
 
     def option_name(self, column: int) -> str:
         """How a user would name the column on the command line."""
