@@ -84,7 +84,9 @@ class Table:
     def from_frame(cls, value: Any) -> Table:
         """Wrap a data frame. One from `to_frame` keeps its file and line numbers; a named index counts as columns."""
         if (frame := as_pandas(value)) is None:
-            raise InputError(f"Expected a data frame (pandas, polars or Arrow), not {type(value).__name__}.")
+            raise InputError(
+                f"Expected a DataFrame of pandas or polars, or an Arrow table, not {type(value).__name__}."
+            )
         source = frame.attrs.get("source")
         header, columns = [str(name) for name in frame.columns], [column for _, column in frame.items()]
         if source and frame.index.name in ("line", "row"):
