@@ -7,7 +7,7 @@ import click
 
 from mirsolve.cli.outputs import check_outputs, plot_option
 from mirsolve.cli.reading import reading_options
-from mirsolve.cli.shared import json_option, limit_options, model_options, quiet_option, seed_option
+from mirsolve.cli.shared import json_option, limit_options, model_options, quiet_option, seed_option, term_options
 from mirsolve.cli.tuning import tuning_options, without_unset
 from mirsolve.linear.methods import METHODS
 
@@ -16,6 +16,7 @@ from mirsolve.linear.methods import METHODS
 @click.argument("file")
 @click.option("--method", type=click.Choice(list(METHODS), case_sensitive=False), default="auto", help="How to solve.")
 @model_options
+@term_options
 @limit_options
 @seed_option
 @click.option("--start", metavar="RESULT", help="Continue from a saved result.")
@@ -32,7 +33,6 @@ def solve_command(
     """Minimise the loss over all models and primaries, and prove it where time allows."""
     from mirsolve.cli.progress import showing_progress
     from mirsolve.cli.summary import summary
-    from mirsolve.engine.run import StopReason
     from mirsolve.files import read
     from mirsolve.linear.solve import solve
 
@@ -50,4 +50,4 @@ def solve_command(
         from mirsolve.cli.plotting import primaries_plot, save_plot
 
         save_plot(primaries_plot(problem, result), plot)
-    sys.exit(130 if result.stop_reason == StopReason.INTERRUPT else 1 if result.objective is None else 0)
+    sys.exit(130 if result.interrupted else 1 if result.objective is None else 0)

@@ -67,7 +67,8 @@ def target_command(
 
 
 def _summary(result: "TargetResult") -> str:
-    from mirsolve.cli.summary import SHOWN_BAGS, SHOWN_COEFFICIENTS, abridged, summary, table
+    from mirsolve.base.text import abridged, text_table
+    from mirsolve.cli.summary import SHOWN_BAGS, SHOWN_COEFFICIENTS, summary
 
     link = result.link if result.link_scale == 1 else f"{result.link}, scale {result.link_scale:.6g}"
     verdict = [
@@ -81,7 +82,7 @@ def _summary(result: "TargetResult") -> str:
     bags = [[entry[column] for column in columns] for entry in result.assignment]
     return "\n\n".join(
         [
-            table(verdict, names=2),
+            text_table(verdict, names=2),
             summary(result),
             abridged(("feature", "target", "weight")[: len(point[0])], point, SHOWN_COEFFICIENTS, "features", 1),
             abridged(("bag", "nearest", *columns[2:]), bags, SHOWN_BAGS, "bags", 2),

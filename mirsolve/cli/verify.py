@@ -20,27 +20,29 @@ def verify_command(file: str, result_file: str, reading: dict[str, Any], as_json
 
     FILE is read with the column options saved in RESULT, unless you give any.
     """
+    from mirsolve.base.documents import load_document
     from mirsolve.engine.result import Result
     from mirsolve.engine.verification import verify
     from mirsolve.files import read
     from mirsolve.files.targets import read_target
-    from mirsolve.targets.result import TargetResult, is_target_result
-    from mirsolve.targets.verification import verify_target
 
-    result = (TargetResult if is_target_result(result_file) else Result).load(result_file)
-    reading = reading or dict(result.read_options)
-    if isinstance(result, TargetResult):
-        faults = verify_target(read_target(file, **reading), result)
-    else:
-        faults = verify(read(file, **reading), result)
+    result = load_document(result_file, result=Result, target="mirsolve.targets.result:TargetResult")
+    problem = (read_target if result.KIND == "target" else read)(file, **(reading or result.read_options))
+    faults = verify(problem, result)
     if as_json:
-        click.echo(json.dumps({"verified": not faults, "faults": faults}))
-    elif faults:
-        click.echo("\n".join(["Verification failed.", *faults]))
-    elif result.objective is None:
-        click.echo("Verified: no injective assignment exists.")
-    elif isinstance(result, TargetResult) and result.consistent:
-        click.echo(f"Verified: the point reproduces every label within {result.tolerance:.3g}.")
+        click.echo(json.dumps({"verified": not faults, "faults": faults, "bound_verified": False}))
     else:
-        click.echo(f"Verified: the assignment is valid, and its objective is {result.objective:.8g}.")
+        click.echo("\n".join(["Verification failed.", *faults]) if faults else _what_holds(result))
     sys.exit(1 if faults else 0)
+
+
+def _what_holds(result: Any) -> str:
+    if result.objective is None:
+        return "Verified: no assignment exists."
+    if result.KIND == "target" and result.consistent:
+        return f"Verified: the point reproduces every label within {result.tolerance:.3g}."
+    holds = f"The solution holds: the assignment is valid, and its objective is {result.objective:.8g}."
+    if result.lower_bound == 0:
+        return holds
+    claim = f", and so neither was the status {result.status}" if result.status.startswith("optimal") else ""
+    return f"{holds}\nThe lower bound was not checked{claim}."

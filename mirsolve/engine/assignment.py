@@ -11,11 +11,11 @@ ROWS_BETWEEN_CHECKS = 5e6
 
 
 class CrowdedBagsError(MirsolveError):
-    """No injective assignment exists: `bags` hold one instance fewer than their number."""
+    """No assignment exists: `bags` hold fewer instances than their number; by default, one fewer."""
 
-    def __init__(self, bags: Ints) -> None:
-        super().__init__(f"{len(bags)} bags hold only {len(bags) - 1} instances between them.")
-        self.bags = bags
+    def __init__(self, bags: Ints, held: int | None = None) -> None:
+        self.bags, self.held = bags, len(bags) - 1 if held is None else held
+        super().__init__(f"{len(bags)} bags hold only {self.held} instances between them.")
 
 
 def match(costs: Floats, offsets: Ints, instances: Ints, clock: Clock | None = None) -> tuple[Ints, Floats]:

@@ -1,4 +1,4 @@
-"""A problem as kernels see it, and the costs of its rows under a model."""
+"""A problem as methods and kernels see it, and the losses of its rows under a model."""
 
 from typing import NamedTuple
 
@@ -10,21 +10,44 @@ from mirsolve.base.simd import LANES, load, multiply_add, splat, total
 
 
 class Bags(NamedTuple):
-    """Minimise the sum over bags j of |labels[j] - features[primary] . beta| ** power.
+    """Minimise the sum over bags of |targets[primary] - features[primary] . beta| ** power + costs[primary].
 
-    There is no separate intercept: it lies in the span of the features.
+    Every term of an objective compiles to this form. The intercept lies in the span of the features.
     """
 
     features: Floats  # (rows, width)
-    labels: Floats
+    targets: Floats
+    costs: Floats  # At least 0.
     offsets: Ints
     instances: Ints  # Each row's instance, numbered from 0. Empty unless primaries must be distinct instances.
-    limits: Floats  # |beta[k]| <= limits[k], which may be infinite.
+    lower: Floats  # lower <= beta <= upper. They may be infinite, and hold 0 between them.
+    upper: Floats
+    resolution: Floats  # For each column: its entries are exact only to this, and to their own last digits.
     power: int
+
+    @classmethod
+    def of(cls, features: Floats, labels: Floats, offsets: Ints, power: int = 2) -> "Bags":
+        """Bags with a label each and no other term, whose features are of order 1."""
+        targets, free = np.repeat(labels, np.diff(offsets)), np.full(features.shape[1], np.inf)
+        resolution, instances = np.full(len(free), 1e-14), np.empty(0, np.int64)
+        return cls(features, targets, np.zeros(len(targets)), offsets, instances, -free, free, resolution, power)
+
+    @property
+    def n_bags(self) -> int:
+        return len(self.offsets) - 1
+
+    @property
+    def sizes(self) -> Ints:
+        return np.diff(self.offsets)
 
     @property
     def width(self) -> int:
         return self.features.shape[1]
+
+    @property
+    def first_targets(self) -> Floats:
+        """The target of each bag's first row: for heuristics, its label."""
+        return self.targets[self.offsets[:-1]]
 
     @property
     def injective(self) -> bool:
@@ -32,13 +55,26 @@ class Bags(NamedTuple):
 
     @property
     def bounded(self) -> bool:
-        return bool(np.isfinite(self.limits).any())
+        return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
+
+    def clip(self, beta: Floats) -> Floats:
+        return beta.clip(self.lower, self.upper)
+
+    def residuals(self, beta: Floats) -> Floats:
+        return self.targets - self.features @ beta
+
+    def losses(self, beta: Floats) -> Floats:
+        return np.abs(self.residuals(beta)) ** self.power + self.costs
+
+    def on_rows(self, rows: Ints, offsets: Ints) -> "Bags":
+        """These rows, cut into bags by `offsets`."""
+        instances = np.unique(self.instances[rows], return_inverse=True)[1] if self.injective else self.instances
+        return Bags(self.features[rows], self.targets[rows], self.costs[rows], offsets, instances, *self[5:])
 
     def select(self, chosen: Ints) -> tuple["Bags", Ints]:
         """The chosen bags in the given order, and the rows that they came from."""
         rows, offsets = rows_of_bags(chosen, self.offsets)
-        instances = np.unique(self.instances[rows], return_inverse=True)[1] if self.injective else self.instances
-        return Bags(self.features[rows], self.labels[chosen], offsets, instances, self.limits, self.power), rows
+        return self.on_rows(rows, offsets), rows
 
 
 @inner
@@ -57,16 +93,16 @@ def predict_row(features: Floats, row: int | np.uint64, beta: Floats) -> float:
 
 
 @kernel
-def row_losses(bags: Bags, beta: Floats, costs: Floats, cheapest: Ints) -> float:
+def row_losses(bags: Bags, beta: Floats, losses: Floats, cheapest: Ints) -> float:
     """Fill in each row's loss and each bag's cheapest row, and return the sum of the latter's losses."""
     loss = 0.0
-    for bag in range(len(bags.labels)):
+    for bag in range(len(cheapest)):
         best = bags.offsets[bag]
         for row in range(best, bags.offsets[bag + 1]):
-            residual = bags.labels[bag] - predict_row(bags.features, row, beta)
-            costs[row] = residual * residual if bags.power == 2 else abs(residual)
-            if costs[row] < costs[best]:
+            residual = bags.targets[row] - predict_row(bags.features, row, beta)
+            losses[row] = (residual * residual if bags.power == 2 else abs(residual)) + bags.costs[row]
+            if losses[row] < losses[best]:
                 best = row
         cheapest[bag] = best
-        loss += costs[best]
+        loss += losses[best]
     return loss

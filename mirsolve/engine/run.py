@@ -1,11 +1,29 @@
-"""What a run of any model reports: its progress, and why it stopped."""
+"""A run of any model: the best solution and bound so far, and the one rule that turns them into a status."""
 
+import math
+import threading
+import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Generic, NamedTuple, TypeVar
+
+from mirsolve.base.clock import Clock
+from mirsolve.data.options import Options
 
 # Searches aim this far inside the allowed gap, which leaves room for rounding on the way back to the user's units.
 GAP_SHARE = 0.9
+# Summing the losses in another order moves them by less than this share.
+SUM_ROUNDING = 1e-10
+Solution = TypeVar("Solution")
+
+
+class Status(StrEnum):
+    OPTIMAL = "optimal"
+    OPTIMAL_IN_BOX = "optimal_in_box"
+    FEASIBLE = "feasible"
+    INFEASIBLE = "infeasible"
+    UNKNOWN = "unknown"
 
 
 class StopReason(StrEnum):
@@ -18,6 +36,13 @@ class StopReason(StrEnum):
     PRECISION = "precision limit"
     NO_ASSIGNMENT = "no injective assignment"
     DECIDED = "consistency decided"
+    CONTRADICTED = "bound contradicted"
+    BACK_END_FAILED = "back end failed"
+    CONFLICT = "constraints conflict"
+
+
+class ContradictedBoundWarning(RuntimeWarning):
+    """A solution beats a bound that was thought proved: a bug in mirsolve."""
 
 
 class Progress(NamedTuple):
@@ -28,6 +53,95 @@ class Progress(NamedTuple):
     lower_bound: float
 
 
+class Verdict(NamedTuple):
+    """The fields of a result that follow from its objective and bound."""
+
+    status: Status
+    stop_reason: str
+    objective: float
+    lower_bound: float
+    gap: float
+    message: str | None
+
+
+class Run(ABC, Generic[Solution]):
+    """Threads may share a run. Its losses, times `loss_unit`, are mean losses in the user's units."""
+
+    def __init__(
+        self,
+        options: Options,
+        clock: Clock,
+        on_progress: Callable[[Progress], None] | None = None,
+        loss_unit: float = 1.0,
+    ) -> None:
+        self.options, self.clock, self.loss_unit = options, clock, loss_unit
+        self.best: Solution | None = None
+        self.loss = math.inf  # The least that is known to be attained,
+        self.exact = False  # and whether that is 0 to the precision of the data.
+        self.bound = 0.0
+        self.nodes = 0
+        self.message: str | None = None
+        self.trace: list[Progress] = []
+        self._on_progress = on_progress
+        self._lock = threading.RLock()
+
+    @abstractmethod
+    def offer(self, solution: Solution) -> bool:
+        """Keep the solution if it is the best so far, by way of `_improve`."""
+
+    @abstractmethod
+    def baseline(self) -> Solution:
+        """A solution that takes no search."""
+
+    @property
+    def incumbent(self) -> Solution:
+        """The best solution. Before any is offered, that is the baseline."""
+        if self.best is None:
+            self.offer(self.baseline())
+        assert self.best is not None
+        return self.best
+
+    @property
+    def cutoff(self) -> float:
+        """A bound that reaches this value proves the incumbent optimal."""
+        if self.best is None:
+            self.offer(self.baseline())
+        return 0.0 if self.exact else self.loss * (1 - GAP_SHARE * self.options.closing_gap)
+
+    @property
+    def proved(self) -> bool:
+        return self.best is not None and self.bound >= self.cutoff
+
+    @property
+    def done(self) -> bool:
+        return self.proved or self.clock.stopped
+
+    def raise_bound(self, bound: float) -> None:
+        """Record a proof that no solution of the whole problem has a smaller loss."""
+        with self._lock:
+            if bound > self.bound:
+                self.bound = bound
+                self._record()
+
+    def count(self, nodes: int) -> None:
+        with self._lock:
+            self.nodes += nodes
+
+    def _improve(self, loss: float, exact: bool) -> bool:
+        """Record a loss that is attained, unless the run has a better one. The caller holds the lock."""
+        if not (loss < self.loss if exact == self.exact else exact):
+            return False
+        self.loss, self.exact = loss, exact
+        self._record()
+        return True
+
+    def _record(self) -> None:
+        if self.loss == math.inf:
+            return
+        progress = Progress(self.clock.elapsed, self.loss * self.loss_unit, self.bound * self.loss_unit)
+        record_progress(self.trace, progress, self._on_progress)
+
+
 def record_progress(trace: list[Progress], progress: Progress, on_progress: Callable[[Progress], None] | None) -> None:
     """Changes that come close together share an entry, which keeps the trace short."""
     if len(trace) > 1 and progress.seconds < 1.05 * trace[-2].seconds:
@@ -35,3 +149,37 @@ def record_progress(trace: list[Progress], progress: Progress, on_progress: Call
     trace.append(progress)
     if on_progress is not None:
         on_progress(progress)
+
+
+def relative_gap(objective: float, lower_bound: float, exact: bool) -> float:
+    return 0.0 if exact or not objective else (objective - lower_bound) / objective
+
+
+def contradicts(objective: float, bound: float) -> bool:
+    return bound > objective * (1 + SUM_ROUNDING)
+
+
+def judge(run: Run, objective: float, exact: bool, bound: float, reason: StopReason) -> Verdict:
+    """`objective` and `exact` are recomputed from the user's data, and `bound` is in the user's units.
+
+    `reason` is why the method ended, should neither a proof nor the clock explain it.
+    """
+    if contradicts(objective, bound) and not exact:
+        message = (
+            f"The solution's objective {objective:.15g} is below the bound {bound:.15g} that was thought proved, so "
+            "no bound is claimed. This is a bug in mirsolve: please report it, with the data if you can."
+        )
+        warnings.warn(message, ContradictedBoundWarning, stacklevel=2)
+        return Verdict(Status.FEASIBLE, StopReason.CONTRADICTED.value, objective, 0.0, 1.0, message)
+    bound = float(min(bound, objective))
+    gap = relative_gap(objective, bound, exact)
+    optimal = gap <= run.options.closing_gap
+    if run.clock.interrupted:
+        reason = StopReason.INTERRUPT
+    elif optimal:
+        reason = StopReason.GAP_CLOSED
+    elif run.proved:
+        reason = StopReason.PRECISION
+    elif run.clock.stopped:
+        reason = StopReason.TIME_LIMIT
+    return Verdict(Status.OPTIMAL if optimal else Status.FEASIBLE, reason.value, objective, bound, gap, run.message)

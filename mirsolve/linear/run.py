@@ -1,6 +1,5 @@
-"""The state that a method shares with its caller: the best solution and the best bound so far."""
+"""A run of the linear model. Its losses are sums over the presolved bags."""
 
-import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,9 +7,15 @@ import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.clock import Clock
-from mirsolve.engine.run import GAP_SHARE, Progress, record_progress
+from mirsolve.data.objective import CANCELLATION, Answer, LinearModel
+from mirsolve.engine import run
+from mirsolve.engine.assignment import assign
+from mirsolve.engine.run import Progress
 from mirsolve.linear.presolve.compile import Presolved
-from mirsolve.linear.refit.descent import Solution, certified_refit, descend, evaluate, refit
+from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING
+from mirsolve.linear.refit.descent import Solution, certified_refit, descend, evaluate, refit, timely_refit
+
+NEARLY_EXACT = 1e-11
 
 
 class BoxBound(NamedTuple):
@@ -20,84 +25,114 @@ class BoxBound(NamedTuple):
     bound: float
 
 
-class Run:
-    """Losses here are sums over `bags`, in presolved units. Threads may share a run."""
+class Run(run.Run[Solution]):
+    """`best` is the best solution in this run's coordinates. `answer` may be better, if other coordinates found it."""
 
     def __init__(self, design: Presolved, clock: Clock, on_progress: Callable[[Progress], None] | None = None) -> None:
-        self.design = design
-        self.bags = design.bags
-        self.options = design.options
-        self.clock = clock
-        self.best: Solution | None = None
-        self.bound = 0.0
+        super().__init__(design.options, clock, on_progress, design.loss_unit)
+        self.design, self.bags = design, design.bags
         self.box: BoxBound | None = None
-        self.trace: list[Progress] = []
-        self._label_scale = design.problem.label_scale
-        self._on_progress = on_progress
-        self._lock = threading.Lock()
+        self.on_improvement: Callable[[], None] | None = None
+        self._answer: Answer | None = None
 
     @property
-    def incumbent(self) -> Solution:
-        """The best solution. Before any is offered, that is the model which predicts a constant."""
-        if self.best is None:
-            self.offer(evaluate(self.bags, np.zeros(self.bags.width)))
-        assert self.best is not None
-        return self.best
+    def answer(self) -> Answer:
+        solution = self.incumbent
+        with self._lock:
+            solution = self.best or solution
+            self._answer = self._answer or self.design.answer(solution.beta, solution.primaries)
+            return self._answer
 
     @property
-    def cutoff(self) -> float:
-        """A bound that reaches this value proves the incumbent optimal."""
-        loss, unit = self.incumbent.loss, self.design.loss_unit
-        return loss - GAP_SHARE * self.options.allowed_gap(loss * unit, self._label_scale) / unit
+    def noise(self) -> float:
+        """The typical size of the incumbent's residuals."""
+        return (self.incumbent.loss / self.bags.n_bags) ** (1 / self.bags.power)
 
-    @property
-    def proved(self) -> bool:
-        return self.best is not None and self.bound >= self.cutoff
-
-    @property
-    def done(self) -> bool:
-        return self.proved or self.clock.stopped
+    def baseline(self) -> Solution:
+        return evaluate(self.bags, np.zeros(self.bags.width))
 
     def offer(self, solution: Solution) -> bool:
-        """Keep the solution if it is the best so far. Its coefficients must lie within the limits."""
+        """Its coefficients must lie within the bounds."""
+        if self.best is not None and not solution.loss < self.best.loss:
+            return False
+        answer = self._checked(solution)
+        if answer is not None:
+            solution = solution._replace(loss=answer.objective / self.loss_unit)
         with self._lock:
             if self.best is not None and not solution.loss < self.best.loss:
                 return False
             self.best = solution
-            self._record()
-            return True
+            if improved := self._improve(solution.loss, answer is not None and answer.exact):
+                self._answer = answer
+            else:
+                self._answer = self._answer or answer
+        if improved:
+            self._improved()
+        return improved
+
+    def accept(self, answer: Answer) -> None:
+        """Keep a solution from other coordinates, which meets this run's constraints, if it is the best so far."""
+        with self._lock:
+            if improved := self._improve(answer.objective / self.loss_unit, answer.exact):
+                self._answer = answer
+        if improved:
+            self._improved()
 
     def polish(self, beta: Floats) -> Solution:
         """Descend from a model, and offer the result."""
-        solution = descend(self.bags, evaluate(self.bags, beta.clip(-self.bags.limits, self.bags.limits)), self.clock)
+        solution = descend(self.bags, evaluate(self.bags, self.bags.clip(beta)), self.clock)
         self.offer(solution)
         return solution
 
     def polish_primaries(self, primaries: Ints) -> Solution:
         return self.polish(refit(self.bags, primaries))
 
+    def continue_from(self, model: LinearModel) -> None:
+        """Refit the primaries that a model in the user's units picks, which can only lower its loss."""
+        bags, residuals = self.bags, self.design.residuals(model)
+        primaries = assign(np.abs(residuals) ** bags.power + bags.costs, bags.offsets, bags.instances)
+        # The model itself, in presolved coordinates, is the one that makes its predictions.
+        beta = refit(bags._replace(targets=bags.targets - residuals, power=2), primaries)
+        self.offer(evaluate(bags, timely_refit(bags, primaries, beta)))
+
     def move_to(self, design: Presolved, beta: Floats) -> None:
-        """Go on in other coordinates for the same labels. `beta` are the incumbent's there."""
+        """Go on in other coordinates with the same label unit, from `beta` there."""
         self.design, self.bags = design, design.bags
-        self.best = evaluate(self.bags, beta.clip(-self.bags.limits, self.bags.limits))
+        self.best, self.loss, self.exact = None, np.inf, False
+        self.offer(evaluate(self.bags, self.bags.clip(beta)))
 
     def bound_and_polish(self, primaries: Ints) -> float:
         """A lower bound on the loss of these primaries. If it is below the cutoff, their fit is polished."""
         bound, beta = certified_refit(self.bags, primaries)
         if bound < self.cutoff:
             self.polish(beta)
-        return bound
+        return self.shifted(bound, -self.rounding())
 
-    def raise_bound(self, bound: float) -> None:
-        """Record a proof that no solution of the whole problem has a smaller loss."""
-        with self._lock:
-            if bound > self.bound:
-                self.bound = bound
-                self._record()
+    def rounding(self) -> float:
+        """How far rounding can move the root of a least loss, where the model is of the incumbent's size."""
+        bags, (_, beta, primaries) = self.bags, self.incumbent
+        terms = np.abs(bags.targets[primaries]) + np.abs(bags.features[primaries]) @ np.abs(beta)
+        return float(np.linalg.norm(ENTRY_ROUNDING * terms + bags.resolution @ np.abs(beta), bags.power))
 
-    def _record(self) -> None:
-        if self.best is None:
-            return
-        unit = self.design.loss_unit
-        progress = Progress(self.clock.elapsed, self.best.loss * unit, min(self.bound, self.best.loss) * unit)
-        record_progress(self.trace, progress, self._on_progress)
+    def shifted(self, loss: float, change: float) -> float:
+        """The loss whose root differs by `change`."""
+        return max(max(loss, 0.0) ** (1 / self.bags.power) + change, 0.0) ** self.bags.power
+
+    def _checked(self, solution: Solution) -> Answer | None:
+        """The solution on the user's data, if rounding on the way there could change its loss."""
+        noise = (solution.loss / self.bags.n_bags) ** (1 / self.bags.power)
+        size = self.design.term_size(solution.beta)
+        if not size > CANCELLATION * noise:
+            return None
+        answer = self.design.answer(solution.beta, solution.primaries)
+        if answer.exact or noise > NEARLY_EXACT * size:
+            return answer
+        # What is left may be the rounding of these coordinates, which one step of iterative refinement removes.
+        residuals = self.design.residuals(answer.model)
+        step = timely_refit(self.bags._replace(targets=residuals, power=2), solution.primaries, 0 * solution.beta)
+        refined = self.design.answer(step, solution.primaries, answer.model)
+        return refined if refined.exact else answer
+
+    def _improved(self) -> None:
+        if self.on_improvement is not None:
+            self.on_improvement()

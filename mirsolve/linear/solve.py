@@ -1,52 +1,57 @@
 """The one entry point: check, presolve, run a method, and restore its solution."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
-from mirsolve.base.arrays import LARGEST_VALUE, bag_of_rows
+from mirsolve.base.arrays import LARGEST_VALUE
+from mirsolve.base.checks import require_known, require_problem
 from mirsolve.base.clock import Clock
+from mirsolve.base.documents import load_document
 from mirsolve.base.errors import InputError
+from mirsolve.base.resources import blas_threads
+from mirsolve.data.objective import Bounds, LinearModel, Objective
 from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
-from mirsolve.engine.assignment import CrowdedBagsError, assign
-from mirsolve.engine.result import Result
+from mirsolve.engine.assignment import CrowdedBagsError
+from mirsolve.engine.result import Result, coefficients_for
 from mirsolve.engine.run import Progress, StopReason
 from mirsolve.linear.conclusion import conclude, conclude_infeasible
 from mirsolve.linear.heuristic.search import polish_incumbent
-from mirsolve.linear.methods import load_method
+from mirsolve.linear.methods import find_method
 from mirsolve.linear.presolve.compile import presolve
-from mirsolve.linear.refit.descent import evaluate, refit, timely_refit
 from mirsolve.linear.run import Run
 
 # With `polish`, a method that would use all the time gets this share of it.
 METHOD_SHARE = 0.9
-_LINEAR_ALGEBRA = ThreadpoolController()
 
 
 def solve(
     problem: Problem,
     *,
     method: str = "auto",
-    loss: str = Options.loss,
-    injective: bool = Options.injective,
-    intercept: bool = Options.intercept,
-    coef_bound: float | None = Options.coef_bound,
+    loss: str = Objective.loss,
+    injective: bool = Objective.injective,
+    intercept: bool = Objective.intercept,
+    coef_bound: float | None = None,
+    bounds: Bounds | None = None,
+    base: Mapping[str, str] | None = None,
+    ridge: float = Objective.ridge,
+    unmatched_cost: float | None = None,
     time_limit: float = Options.time_limit,
     gap: float = Options.gap,
     threads: int | None = Options.threads,
     seed: int = Options.seed,
-    start: Result | str | Path | None = None,
+    start: Any = None,
     polish: bool = False,
     on_progress: Callable[[Progress], None] | None = None,
     **settings: Any,
 ) -> Result:
-    """Minimise the mean loss over all models and primaries, and prove the optimum where time allows.
+    """Minimise the objective over all models and primaries, and prove the optimum where time allows.
 
     Parameters
     ----------
@@ -55,34 +60,35 @@ def solve(
     injective : whether an instance may be primary in at most one bag.
     intercept : whether the model has an intercept.
     coef_bound : a bound on the size of each coefficient. The intercept stays free.
+    bounds : feature name to (low, high), with None for an open side.
+    base : categorical column to the level whose coefficient is 0.
+    ridge : the factor on the sum of the squared coefficients, without the intercept. For "l2" only.
+    unmatched_cost : the loss at which a bag may go without a primary.
     time_limit : seconds. At the limit, and on Ctrl-C, the best solution and bound so far are returned.
     gap : the relative gap between objective and bound that counts as optimal.
     threads : all cores by default.
-    start : a result, or its file, to continue from.
+    start : what to continue from: a result, a linear `Model`, the file of either, or the coefficients in an array,
+        perhaps followed by the intercept.
     polish : whether to follow the method with a local search, for which the last tenth of the time is kept.
     on_progress : called at each improvement, from any thread.
     """
-    if not isinstance(problem, Problem):
-        raise InputError("solve takes a Problem. Make one with mirsolve.read, Problem.from_frame or Problem.from_bags.")
-    options = Options(loss, injective, intercept, coef_bound, time_limit, gap, threads, seed)
-    run_method = load_method(method)
-    known = list(inspect.signature(run_method).parameters)[1:]
-    if unknown := set(settings) - set(known):
-        raise InputError(f"Method {method} has no setting {min(unknown)!r}. It takes: {', '.join(known) or 'none'}.")
-    if isinstance(start, str | Path):
-        start = Result.load(start)
+    require_problem("solve", problem, Problem)
+    objective = Objective(loss, injective, intercept, coef_bound, bounds or {}, base or {}, ridge, unmatched_cost)
+    options = Options(time_limit=time_limit, gap=gap, threads=threads, seed=seed)
+    run_method = find_method(method, objective.terms(problem)).load()
+    require_known(f"Method {method}", "setting", settings, list(inspect.signature(run_method).parameters)[1:])
+    model = None if start is None else _starting_model(problem, start)
     if injective:
         import_module("pandas")  # It numbers the instances, and loading it is not solving time.
 
-    clock = Clock(time_limit)
-    method_clock = clock.part(METHOD_SHARE * time_limit) if polish else clock
     # Methods run their own threads, which those of BLAS would only compete with.
-    with clock.catching_interrupts(), _LINEAR_ALGEBRA.limit(limits=1):
-        # A start must not be lost, so its presolve is never cut short.
-        run = Run(presolve(problem, options, clock if start is None else None), method_clock, on_progress)
+    with blas_threads(), (clock := Clock(time_limit)).catching_interrupts():
+        method_clock = clock.part(METHOD_SHARE * time_limit) if polish else clock
         try:
-            if start is not None:
-                _continue_from(run, start)
+            # A start must not be lost, so its presolve is never cut short.
+            run = Run(presolve(problem, objective, options, None if model else clock), method_clock, on_progress)
+            if model is not None:
+                run.continue_from(model)
             reason = run_method(run, **settings) if run.design.complete else StopReason.TIME_LIMIT
             if polish:
                 reason = StopReason.TIME_LIMIT if method_clock.stopped else reason
@@ -90,18 +96,23 @@ def solve(
                 polish_incumbent(run)
             return conclude(run, method, reason)
         except CrowdedBagsError as error:
-            return conclude_infeasible(run, method, error.bags)
+            return conclude_infeasible(problem, objective, options, clock, method, error)
 
 
-def _continue_from(run: Run, start: Result) -> None:
-    """Refit the primaries that the start's model picks, which can only lower its loss."""
-    design, problem, bags = run.design, run.design.problem, run.bags
-    predictions = problem.features @ start.coefficients_for(problem) + (start.intercept or 0.0)
-    predictions = (predictions[design.rows] - design.label_centre) / design.label_unit
-    if not (np.abs(predictions) < LARGEST_VALUE).all():
-        raise InputError("The start's model gives predictions that are far too large. Use another start, or none.")
-    costs = np.abs(bags.labels[bag_of_rows(bags.offsets)] - predictions) ** bags.power
-    primaries = assign(costs, bags.offsets, bags.instances)
-    # The start's own model, in presolved coordinates, is the one that makes its predictions.
-    beta = refit(bags._replace(labels=predictions[primaries], power=2), primaries)
-    run.offer(evaluate(bags, timely_refit(bags, primaries, beta)))
+def _starting_model(problem: Problem, start: Any) -> LinearModel:
+    if isinstance(start, str | Path):
+        start = load_document(start, result=Result, model="mirsolve.learning.model:Model")
+    if hasattr(start, "coefficients"):
+        values = np.append(coefficients_for(problem, start.coefficients), start.intercept or 0.0)
+    else:
+        values = np.asarray(start)
+        if values.dtype.kind not in "iuf" or values.shape not in ((problem.n_features,), (problem.n_features + 1,)):
+            raise InputError(
+                f"start takes a result, a linear model, the file of either, or {problem.n_features} coefficients, "
+                "perhaps followed by the intercept."
+            )
+    model = LinearModel(values[: problem.n_features].astype(np.float64), float(values[problem.n_features :].sum()))
+    with np.errstate(all="ignore"):
+        if not (np.abs(problem.features @ model.coefficients + model.intercept) < LARGEST_VALUE).all():
+            raise InputError("The start's model gives predictions that are far too large. Use another start, or none.")
+    return model

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from mirsolve.engine.result import Status, describe_assignment, relative_gap
-from mirsolve.engine.run import StopReason
+from mirsolve.engine.result import describe_assignment, relative_gap
+from mirsolve.engine.run import Status, StopReason
 from mirsolve.targets.model import evaluate, squared_distances
 from mirsolve.targets.result import TargetResult
 from mirsolve.targets.run import TargetRun

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, cast
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, cast
 
 import numpy as np
 
@@ -26,6 +27,7 @@ _LINEAR_FIELDS = ("fit_intercept", "coef_bound", "crowded_bags", "intercept", "c
 class TargetResult(Result):
     """The fields are those of the JSON form; docs/target.md describes each."""
 
+    KIND: ClassVar[str] = "target"
     loss: str = "l2"
     injective: bool = False
     fit_intercept: bool = False
@@ -64,6 +66,9 @@ class TargetResult(Result):
 
     def labels_at(self, distances: Floats) -> Floats:
         return Link(self.link, self.link_scale, tuple(self.link_knots))(distances)
+
+    def faults(self, problem: Problem) -> list[str]:
+        return resolve_name("mirsolve.targets.verification:verify_target")(problem, self)
 
     def to_frame(self) -> pd.DataFrame:
         return super().to_frame().assign(distance=[entry.get("distance") for entry in self.assignment])

@@ -7,7 +7,7 @@ import numpy as np
 
 from mirsolve.base.arrays import LARGEST_VALUE, Floats
 from mirsolve.data.problem import Problem
-from mirsolve.engine.verification import ROUNDING, verify
+from mirsolve.engine.verification import ROUNDING, linear_faults
 from mirsolve.targets.result import TargetResult
 
 
@@ -25,7 +25,7 @@ def verify_target(problem: Problem, result: TargetResult) -> list[str]:
         return ["The result's point, weights and link give distances or labels that are not finite."]
     # Given each instance's prediction as its only feature, the result is a linear one with a coefficient of 1.
     linear = replace(problem, features=predictions[:, None], feature_names=("prediction",), levels={})
-    faults = verify(linear, replace(result, coefficients={"prediction": 1.0}, intercept=0.0))
+    faults = list(linear_faults(linear, replace(result, coefficients={"prediction": 1.0}, intercept=0.0)))
     return faults or list(_check_geometry(problem, result, distances))
 
 

@@ -7,7 +7,6 @@ from oracle import enumerate_optimum
 from tiny import KINDS, tiny_problem
 
 import mirsolve
-from mirsolve.linear.exact import portfolio as race
 from mirsolve.linear.exact import schedule
 from mirsolve.linear.exact.forecast import Forecast
 
@@ -44,7 +43,7 @@ def test_bnb_matches_enumeration(kind, loss, variant, monkeypatch):
     problem, optimum, options = case(kind, loss, variant)
     check(problem, optimum, "auto", options)
     # With no heuristic to hand it the optimum, a search that prunes too much shows.
-    monkeypatch.setattr(race, "find_start", lambda run: None)
+    monkeypatch.setattr("mirsolve.linear.heuristic.stages.find_start", lambda run: None)
     monkeypatch.setattr(schedule, "HEAD_START", math.inf)
     for search, forecast in ALONE.items():
         # One value of 1e10 makes a box of the user's own too thin in one direction for the search on coefficients.

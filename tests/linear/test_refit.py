@@ -1,15 +1,12 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from oracle import enumerate_optimum
+from runs import new_run
 from scipy.optimize import linprog, lsq_linear
 from tiny import KINDS, tiny_problem
 
 from mirsolve import Problem
-from mirsolve.data.options import Options
 from mirsolve.engine.bags import Bags
-from mirsolve.linear.presolve.compile import presolve
 from mirsolve.linear.refit.least_absolute import fit_deviations
 from mirsolve.linear.refit.least_squares import fit_squares
 
@@ -22,7 +19,7 @@ def test_presolve_refit_and_restore_give_the_exact_fit(kind, loss):
     source = tiny_problem(kind, 0, bags=7)
     problem = Problem.from_bags(source.features[source.offsets[:-1], None], source.labels)
     for settings in ({}, {"intercept": False}, {"coef_bound": 0.2}, {"coef_bound": 0.2, "intercept": False}):
-        design = presolve(problem, replace(Options(loss), **settings))
+        design = new_run(problem, loss=loss, **settings).design
         beta = np.zeros(design.bags.width)
         bound = FITS[design.bags.power](design.bags, np.arange(problem.n_bags), beta) * design.loss_unit
         coefficients, intercept = design.restore(beta)
@@ -46,7 +43,8 @@ def test_larger_fits_agree_with_scipy(seed):
         2: 2 * lsq_linear(features, labels, (-limit, limit), tol=1e-14).cost,
     }
     for power, fit in FITS.items():
-        bags = Bags(features, labels, np.arange(count + 1), np.empty(0, np.int64), np.full(width, limit), power)
+        bags = Bags.of(features, labels, np.arange(count + 1), power)
+        bags = bags._replace(lower=np.full(width, -limit), upper=np.full(width, limit))
         beta = random.normal(size=width)
         bound = fit(bags, np.arange(count), beta)
         assert np.abs(beta).max() <= limit

@@ -8,14 +8,13 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from mirsolve import InputError, Problem, generate, read, target, write
+from mirsolve import InputError, Problem, generate, read, target, verify, write
 from mirsolve.cli import main
 from mirsolve.files.targets import read_target
 from mirsolve.targets.links import Link
 from mirsolve.targets.methods import METHODS, STATED_LINKS
 from mirsolve.targets.model import evaluate
 from mirsolve.targets.result import TargetResult
-from mirsolve.targets.verification import verify_target
 
 
 def point_of(result):
@@ -59,7 +58,7 @@ def test_units_change_nothing(factor, offset):
 def test_degenerate_problems_give_sound_results(bags, labels, consistent, settings):
     problem = Problem.from_bags(bags, labels)
     result = target(problem, **settings)
-    assert verify_target(problem, result) == []
+    assert verify(problem, result) == []
     assert json.loads(result.to_json())["kind"] == "target"
     if not settings:
         assert result.consistent is consistent
@@ -71,7 +70,7 @@ def test_with_no_time_there_is_a_point_and_no_claim(method):
     result = target(problem, method, time_limit=0)
     assert (result.status, result.stop_reason, result.consistent) == ("feasible", "time limit", None)
     assert (result.lower_bound, result.method) == (0, method)
-    assert verify_target(problem, result) == []
+    assert verify(problem, result) == []
 
 
 def test_the_search_alone_claims_nothing_about_noisy_labels():
@@ -101,7 +100,7 @@ def test_links_and_weights_are_learned(curve, settings, accuracy, tmp_path):
     problem = replace(problem, labels=curve(evaluate(problem, Link(), point, weights).distances))
     target(problem, **settings).save(tmp_path / "result.json")
     result = TargetResult.load(tmp_path / "result.json")
-    assert verify_target(problem, result) == []
+    assert verify(problem, result) == []
     assert point_of(result)[:4] == pytest.approx(point[:4], abs=accuracy)
     assert np.median(abs(result.predict(unseen) - curve(evaluate(unseen, Link(), point, weights).distances))) < accuracy
 
@@ -146,12 +145,12 @@ def test_predictions_match_features_and_levels_by_name():
 )
 def test_verification_finds_each_fault(change, fault):
     problem = generate("target", noise=0.1)
-    assert fault in " ".join(verify_target(problem, replace(target(problem), **change)))
+    assert fault in " ".join(verify(problem, replace(target(problem), **change)))
 
 
 def test_verification_wants_the_nearest_instance():
     result = target(Problem.from_bags([[[0.0], [9.0]], [[3.0]]], [2, 1]))
-    assert "not the nearest" in verify_target(Problem.from_bags([[[0.0], [2.5]], [[3.0]]], [2, 1]), result)[0]
+    assert "not the nearest" in verify(Problem.from_bags([[[0.0], [2.5]], [[3.0]]], [2, 1]), result)[0]
 
 
 @pytest.mark.parametrize(

@@ -29,49 +29,50 @@ def forecast(bags: Bags, incumbent: Solution) -> Forecast:
     return Forecast(_box_seconds(bags, incumbent), *_assignment_seconds(bags, incumbent))
 
 
-def on_limits(bags: Bags, incumbent: Solution) -> bool:
-    return bool((np.abs(incumbent.beta) >= bags.limits * (1 - 1e-9)).any())
+def _held(bags: Bags, incumbent: Solution) -> int:
+    """How many coefficients are on a bound."""
+    return int(np.count_nonzero((incumbent.beta <= bags.lower) | (incumbent.beta >= bags.upper)))
 
 
 def enumeration_seconds(bags: Bags) -> float:
     """Of the assignment search: no bound arises until the primaries of the smallest bags determine the model."""
-    smallest = np.sort(np.diff(bags.offsets))[: bags.width]
+    smallest = np.sort(bags.sizes)[: bags.width]
     return _capped(np.log(smallest).sum()) * (1e-6 if bags.power == 2 else 1e-5)
 
 
 def _box_seconds(bags: Bags, incumbent: Solution) -> float:
     if bags.width > MOST_BOX_WIDTH or len(bags.features) * (bags.width + 3) > MOST_NUMBERS:
         return math.inf
-    count, size = len(bags.labels), len(bags.features) / len(bags.labels)
+    count, size = bags.n_bags, len(bags.features) / bags.n_bags
     growth = math.log(4.3) + 0.3 * math.log(size / 3)
     seconds = 0.3 / 4.3**7 * _capped(growth * bags.width) * (count / 200) ** 0.6 * (1 if bags.power == 2 else 3)
     seconds *= (0.7 + 30 * min(_noise(bags, incumbent), 0.7) ** 2) * max(size / 3, 1.0) ** 1.5
     if seconds > HOPELESS_SECONDS and bags.features.size > MOST_NUMBERS / 10:
         return math.inf  # Merely setting it up would keep the clock waiting.
-    return seconds / 30 if on_limits(bags, incumbent) else seconds
+    return seconds / min(2 ** _held(bags, incumbent), 30)
 
 
 def _assignment_seconds(bags: Bags, incumbent: Solution) -> tuple[float, float]:
-    sizes = np.diff(bags.offsets)
+    sizes = bags.sizes
     open_bags, count = int((sizes > 1).sum()), len(sizes)
     if not open_bags or open_bags * (bags.width * (bags.width + 1) + 2 * sizes.max()) > MOST_NUMBERS / 4:
         return math.inf, math.inf
     one_path = 2e-10 * open_bags * (len(bags.features) - count + open_bags) * (bags.width + 4) ** 2
     # Near the optimum, the tree grows with the number of rivals that are within the noise of their bag's primary.
     noise = _noise(bags, incumbent)
-    misses = np.abs(np.repeat(bags.labels, sizes) - bags.features @ incumbent.beta)
+    misses = bags.losses(incumbent.beta) ** (1 / bags.power)
     rivals = (np.abs(misses - np.repeat(misses[incumbent.primaries], sizes)) <= noise).sum() - count
     rivals *= (open_bags / count) ** 0.25
-    # The strong bounds of that search are quadratics, which know neither L1 nor limits.
+    # The strong bounds of that search are quadratics, which know neither L1 nor bounds.
     growth = 1.0
-    if bags.power == 2 and not on_limits(bags, incumbent):
+    if bags.power == 2 and not _held(bags, incumbent):
         growth = max(1 / 20, noise * (bags.width + 10) / 36 * (sizes.mean() / 3) ** 0.7)
     at_best = one_path + enumeration_seconds(bags) * (1 + 0.7 * open_bags * noise**2)
     return at_best + 1e-4 * _capped(growth * rivals), at_best
 
 
 def _noise(bags: Bags, incumbent: Solution) -> float:
-    return (incumbent.loss / len(bags.labels)) ** (1 / bags.power)
+    return (incumbent.loss / bags.n_bags) ** (1 / bags.power)
 
 
 def _capped(exponent: float) -> float:

@@ -10,8 +10,8 @@ import numpy as np
 
 from mirsolve.base.arrays import Ints
 from mirsolve.linear.exact.primaries.search import PrimarySearch
-from mirsolve.linear.exact.subproblem import Part
 from mirsolve.linear.run import Run
+from mirsolve.linear.subproblem import Part
 
 
 class GroupSearch:
@@ -20,7 +20,7 @@ class GroupSearch:
     def __init__(self, run: Run, singleton_bound: float) -> None:
         self._run = run
         self.bound = singleton_bound
-        sizes, width = np.diff(run.bags.offsets), run.bags.width
+        sizes, width = run.bags.sizes, run.bags.width
         order = np.argsort(sizes, kind="stable")
         # Bags of one that gave no bound of their own make the first group cheaper.
         order = order[sizes[order] > 1] if singleton_bound > 0 else order

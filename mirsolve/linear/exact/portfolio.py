@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from typing import Protocol
 
+import numpy as np
+
 from mirsolve.base.clock import Clock, in_threads
 from mirsolve.engine.run import StopReason
 from mirsolve.linear.exact.coefficients.search import CoefficientSearch
@@ -14,7 +16,7 @@ from mirsolve.linear.exact.primaries.search import PrimarySearch
 from mirsolve.linear.exact.schedule import Schedule, Turn
 from mirsolve.linear.exact.singletons import bound_from_singletons
 from mirsolve.linear.heuristic.search import Searcher
-from mirsolve.linear.heuristic.start import find_start
+from mirsolve.linear.heuristic.stages import in_stages
 from mirsolve.linear.run import Run
 
 # Starting threads would cost the smallest proofs more than it gains.
@@ -46,9 +48,7 @@ class Portfolio:
     def run(self) -> None:
         """Go on until the run is done, or the searches have ended without closing the gap."""
         run = self._run
-        find_start(run)
-        if run.done:
-            return
+        run.raise_bound(float(np.minimum.reduceat(run.bags.costs, run.bags.offsets[:-1]).sum()))
         self._singleton_bound = bound_from_singletons(run)
         run.raise_bound(self._singleton_bound)
         self._work(0, run.clock.part(SOLO_SECONDS))
@@ -102,11 +102,11 @@ class Portfolio:
 
 
 def auto(run: Run) -> StopReason:
-    Portfolio(run, proof_first=False).run()
+    in_stages(run, lambda stage: Portfolio(stage, proof_first=False).run())
     return StopReason.PRECISION
 
 
 def bnb(run: Run) -> StopReason:
     """It differs from `auto` only where a proof seems out of reach."""
-    Portfolio(run, proof_first=True).run()
+    in_stages(run, lambda stage: Portfolio(stage, proof_first=True).run())
     return StopReason.PRECISION

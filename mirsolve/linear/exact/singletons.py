@@ -1,10 +1,10 @@
-"""The bound from the bags of one, which leave nothing to choose."""
+"""The bound from the singleton bags, which leave nothing to choose."""
 
 import numpy as np
 
 from mirsolve.base.arrays import Ints
-from mirsolve.linear.exact.subproblem import Part
 from mirsolve.linear.run import Run
+from mirsolve.linear.subproblem import Part
 
 # Operations, of which a second holds about QUICK_WORK.
 QUICK_WORK = 1e9
@@ -14,8 +14,8 @@ CHUNK_WORK = 2e9
 def bound_from_singletons(run: Run) -> float:
     """Their least loss, or less where there is no time to find that."""
     bags = run.bags
-    singletons = np.flatnonzero(np.diff(bags.offsets) == 1)
-    everything = len(singletons) == len(bags.labels)
+    singletons = np.flatnonzero(bags.sizes == 1)
+    everything = len(singletons) == bags.n_bags
     if len(singletons) <= bags.width and not everything:
         return 0.0
     work = (len(singletons) * (1 if bags.power == 2 else 10) + bags.bounded * bags.width**2) * bags.width**2
@@ -24,11 +24,11 @@ def bound_from_singletons(run: Run) -> float:
     if work < QUICK_WORK or settles:
         return (run if everything else Part(run, singletons)).bound_and_polish(np.arange(len(singletons)))
     # The sum of absolute residuals is at least the root of the sum of their squares.
-    return _least_squares(run, singletons) ** (bags.power / 2)
+    return run.shifted(_least_squares(run, singletons) ** (bags.power / 2), -run.rounding())
 
 
 def _least_squares(run: Run, singletons: Ints) -> float:
-    """At most the least sum of squares without limits, by QR on ever more of the bags until the clock stops."""
+    """At most the least sum of squares without bounds, by QR on ever more of the bags until the clock stops."""
     bags = run.bags
     triangle = np.zeros((bags.width + 1, bags.width + 1))
     size = max(int(CHUNK_WORK / triangle.size), bags.width + 1)
@@ -36,6 +36,6 @@ def _least_squares(run: Run, singletons: Ints) -> float:
         if run.clock.stopped:
             break
         chosen = singletons[start : start + size]
-        rows = np.column_stack([bags.features[bags.offsets[chosen]], bags.labels[chosen]])
+        rows = np.column_stack([bags.features[bags.offsets[chosen]], bags.targets[bags.offsets[chosen]]])
         triangle = np.asarray(np.linalg.qr(np.vstack([triangle, rows]), mode="r"), np.float64)
     return float(triangle[-1, -1] ** 2)

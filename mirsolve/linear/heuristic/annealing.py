@@ -1,6 +1,6 @@
 """Stochastic EM under a cooling schedule: draw primaries given the model, then a model given the primaries.
 
-Both draws perturb a minimisation (Papandreou and Yuille, 2011), so they need no exponentials, and matching and limits
+Both draws perturb a minimisation (Papandreou and Yuille, 2011), so they need no exponentials, and matching and bounds
 apply as they do without noise. The normal equations are accurate enough to find a basin; exact refits finish there.
 """
 
@@ -33,10 +33,11 @@ def _draw_rows(
     features, offsets, squared = bags.features, bags.offsets, bags.power == 2
     for bag in range(len(primaries)):
         state = _advance(state)
-        label, shift, best, least = bags.labels[bag], state >> 40, offsets[bag], np.inf
+        shift, best, least = state >> 40, offsets[bag], np.inf
         for row in range(best, offsets[bag + 1]):
-            distance = abs(label - predict_row(features, np.uint64(row), beta))
-            cost = distance * (distance if squared else 1.0) - temperature * gumbels[(shift + row) & (TABLE - 1)]
+            distance = abs(bags.targets[np.uint64(row)] - predict_row(features, np.uint64(row), beta))
+            cost = bags.costs[np.uint64(row)] - temperature * gumbels[(shift + row) & (TABLE - 1)]
+            cost += distance * (distance if squared else 1.0)
             costs[np.uint64(row)] = cost
             best = row if cost < least else best
             least = cost if cost < least else least
@@ -79,8 +80,8 @@ def _gather(
     loss, count = 0.0, 0
     for bag in range(len(primaries)):
         row, at = np.uint64(primaries[bag]), count * stride
-        residual = bags.labels[bag] - predict_row(features, row, beta)
-        loss += residual * residual if bags.power == 2 else abs(residual)
+        residual = bags.targets[row] - predict_row(features, row, beta)
+        loss += (residual * residual if bags.power == 2 else abs(residual)) + bags.costs[row]
         share = 1.0 if bags.power == 2 else 1.0 / (abs(residual) + softness)
         for k in range(width):
             block[np.uint64(at + k)] = features[row, k]
@@ -110,15 +111,15 @@ def _eliminate(gram: Floats, beta: Floats, ridge: float) -> None:
 
 
 @inner
-def _step(triangle: Floats, limits: Floats, beta: Floats, misfit: Floats) -> None:
-    """Move to the triangle's minimum or, if that breaks a limit, towards the best point within the limits."""
+def _step(triangle: Floats, lower: Floats, upper: Floats, beta: Floats, misfit: Floats) -> None:
+    """Move to the triangle's minimum or, if that breaks a bound, towards the best point within the bounds."""
     width, inside = len(beta), True
     for k in range(width - 1, -1, -1):
         rest = triangle[k, width]
         for column in range(k + 1, width):
             rest -= triangle[k, column] * misfit[column]
         misfit[k] = rest / triangle[k, k]
-        inside &= abs(beta[k] + misfit[k]) <= limits[k]
+        inside &= lower[k] <= beta[k] + misfit[k] <= upper[k]
     for k in range(width):
         beta[k] += misfit[k] if inside else 0.0
         misfit[k] = triangle[k, width]
@@ -128,7 +129,7 @@ def _step(triangle: Floats, limits: Floats, beta: Floats, misfit: Floats) -> Non
             entry = triangle[row, k] / triangle[row, row]
             slope += entry * misfit[row]
             curvature += entry * triangle[row, k]
-        moved = min(max(beta[k] + slope / curvature, -limits[k]), limits[k])
+        moved = min(max(beta[k] + slope / curvature, lower[k]), upper[k])
         for row in range(k + 1):
             misfit[row] -= triangle[row, k] * (moved - beta[k])
         beta[k] = moved
@@ -152,7 +153,7 @@ def anneal(
     and `state` a seed. `instances` is None where primaries may repeat, so that matching is not compiled. Otherwise an
     injective assignment must exist.
     """
-    count, width = len(bags.labels), models.shape[1]
+    count, width = len(bags.offsets) - 1, models.shape[1]
     stride = width - width % LANES + LANES
     gram, costs, misfit = np.zeros((stride, stride)), np.zeros(len(bags.features)), np.zeros(width)
     block, weighted = np.zeros(BLOCK * stride), np.zeros(BLOCK * stride)
@@ -175,5 +176,5 @@ def anneal(
             for k in range(width):
                 state = _advance(state)
                 gram[k, width] += np.sqrt(level * abs(gram[k, k])) * tables[1, (state >> 40) & (TABLE - 1)]
-            _step(gram, bags.limits, beta, misfit)
+            _step(gram, bags.lower, bags.upper, beta, misfit)
         losses[model] = loss

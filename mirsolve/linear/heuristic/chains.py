@@ -30,7 +30,7 @@ def _tables() -> Floats:
 
 
 def sweep_work(bags: Bags) -> float:
-    count, rows, width = len(bags.labels), len(bags.features), bags.width
+    count, rows, width = bags.n_bags, len(bags.features), bags.width
     matching = rows * (5 + rows / (bags.instances.max() + 1)) if bags.injective else 0.0
     return 1e-9 * (200 + rows * (3 + width / 8) + count * (8 + width * (1 + width / 80)) + width**3 / 40 + matching)
 
@@ -42,7 +42,7 @@ class Chains:
         self.bags = bags
         self._random = random
         # The typical size of a label. Residuals are measured against it.
-        self._spread = float(np.mean(np.abs(bags.labels) ** bags.power)) ** (1 / bags.power) or 1.0
+        self._spread = float(np.mean(np.abs(bags.first_targets) ** bags.power)) ** (1 / bags.power) or 1.0
         self.sweep_work = sweep_work(bags)
 
     def hot_starts(self, count: int, sweeps: int) -> Batch:
@@ -61,9 +61,9 @@ class Chains:
     def subset_starts(self, count: int, sweeps: int) -> Batch:
         """Cold chains from models that fit a few random rows exactly, and so take their size from the data."""
         bags = self.bags
-        chosen = self._random.integers(len(bags.labels), size=(count, bags.width))
+        chosen = self._random.integers(bags.n_bags, size=(count, bags.width))
         rows = self._random.integers(bags.offsets[chosen], bags.offsets[chosen + 1])
-        models = (np.linalg.pinv(bags.features[rows], rtol=1e-13) @ bags.labels[chosen, None])[:, :, 0]
+        models = (np.linalg.pinv(bags.features[rows], rtol=1e-13) @ bags.targets[rows, None])[:, :, 0]
         hot = self._spread * self._log_uniform(0.01, 0.2, count)
         return self._batch(models, hot, 0.3 * hot, sweeps, np.zeros(count))
 
@@ -74,7 +74,9 @@ class Chains:
 
     def reheated(self, solution: Solution, count: int, sweeps: int) -> Batch:
         """Chains that perturb a solution, some gently and some hard."""
-        residual = (solution.loss / len(self.bags.labels)) ** (1 / self.bags.power)
+        residual = (
+            max(solution.loss - self.bags.costs[solution.primaries].sum(), 0.0) / self.bags.n_bags + 1e-200
+        ) ** (1 / self.bags.power)
         hot = residual * self._log_uniform(0.2, 4.0, count)
         models = np.tile(solution.beta, (count, 1))
         return self._batch(models, hot, 0.3 * np.minimum(hot, residual), sweeps, self._log_uniform(0.001, 1.0, count))
@@ -103,5 +105,5 @@ class Chains:
         falls = np.minimum(cool / hot, 1.0)[:, None] ** np.linspace(0.0, 1.0, sweeps)
         levels[:, :sweeps] = hot[:, None] * falls
         levels[:, sweeps:-GREEDY_SWEEPS] = levels[:, sweeps - 1, None] * 0.7 ** np.arange(1, COOLING_SWEEPS + 1)
-        models = models.clip(-self.bags.limits, self.bags.limits)
+        models = self.bags.clip(models)
         return Batch(models, levels**self.bags.power, priors * (self.bags.width / self._spread**2))

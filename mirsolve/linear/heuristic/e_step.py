@@ -14,11 +14,13 @@ BAGS_PER_LOGARITHM = 32
 
 @kernel
 def e_step(
-    values: Singles, labels: Singles, offsets: Ints, width: float, floor: float, sums: Singles, scores: Floats
+    values: Singles, rows: Singles, offsets: Ints, width: float, floor: float, sums: Singles, scores: Floats
 ) -> None:
     """Turn `values` (rows, models) from predictions into residuals, each times its row's share of its bag.
 
-    A row's likelihood is (1 + r^2 / 32 width^2)^-16, a Gaussian that needs no exponential. A bag's is the sum over
+    `rows` holds each row's target, and its cost c as a square.
+    A row's likelihood is (1 + (r^2 + c) / 32 width^2)^-16, a Gaussian that needs no exponential.
+    A bag's is the sum over
     its rows, plus `floor` for the chance that its label is an outlier. `scores[0]` gets each model's negative log
     likelihood; `scores[1]` and `sums` are scratch.
     """
@@ -26,14 +28,14 @@ def e_step(
     sharpness, one, least = np.float32(1 / (32 * width * width)), np.float32(1), np.float32(0.04)
     for model in range(models):
         scores[0, model], scores[1, model] = 0.0, 1.0
-    for bag in range(len(labels)):
-        label = labels[bag]
+    for bag in range(len(offsets) - 1):
         for model in range(models):
             sums[model] = floor
         for row in range(offsets[bag], offsets[bag + 1]):
+            target, start = rows[row, 0], one + sharpness * rows[row, 1]
             for model in range(models):
-                residual = label - values[np.uint64(row), model]
-                base = one / (one + sharpness * residual * residual)
+                residual = target - values[np.uint64(row), model]
+                base = one / (start + sharpness * residual * residual)
                 likelihood = base if base > least else least  # Smaller ones would end as slow subnormal numbers.
                 likelihood *= likelihood
                 likelihood *= likelihood
@@ -47,7 +49,7 @@ def e_step(
         for row in range(offsets[bag], offsets[bag + 1]):
             for model in range(models):
                 values[np.uint64(row), model] *= sums[model]
-        if (len(labels) - 1 - bag) % BAGS_PER_LOGARITHM == 0:
+        if (len(offsets) - 2 - bag) % BAGS_PER_LOGARITHM == 0:
             for model in range(models):
                 scores[0, model] -= np.log(scores[1, model])
                 scores[1, model] = 1.0

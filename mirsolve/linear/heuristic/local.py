@@ -21,7 +21,7 @@ def alternate(bags: Bags, solution: Solution, clock: Clock) -> Generator[Solutio
     while True:
         previous, fitted = fitted, timely_refit(bags, solution.primaries, solution.beta)
         momentum = max(streak - 1, 0) / (streak + 2)
-        step = evaluate(bags, (fitted + momentum * (fitted - previous)).clip(-bags.limits, bags.limits), clock)
+        step = evaluate(bags, bags.clip(fitted + momentum * (fitted - previous)), clock)
         gained = step.loss < solution.loss * (1 - LEAST_GAIN) and not np.array_equal(step.primaries, solution.primaries)
         solution = step if step.loss < solution.loss else solution
         yield solution
@@ -46,7 +46,7 @@ def swap(bags: Bags, solution: Solution, trials: int, clock: Clock) -> Iterator[
 def swap_prices(bags: Bags, solution: Solution) -> Floats:
     """For each row, the change in the loss if it became its bag's primary and the model were refitted.
 
-    Exact for L2 without limits, where the solution is the fit of its primaries: the old row leaves by one rank-one
+    Exact for L2 without bounds, where the solution is the fit of its primaries: the old row leaves by one rank-one
     update and the new one enters by another. Otherwise it is an estimate, which ranks the swaps for exact refits.
     """
     owners, chosen = bag_of_rows(bags.offsets), bags.features[solution.primaries]
@@ -55,12 +55,12 @@ def swap_prices(bags: Bags, solution: Solution) -> Floats:
     solved = bags.features @ np.linalg.inv(gram)
     leverages = np.einsum("ij,ij->i", solved, bags.features)
     overlaps = np.einsum("ij,ij->i", solved, chosen[owners])
-    residuals = bags.labels[owners] - bags.features @ solution.beta
+    residuals = bags.residuals(solution.beta)
     leaving = solution.primaries[owners]
     shifts = overlaps / np.maximum(1.0 - leverages[leaving], DAMPING)
     # What each row would add to the fit of the other bags.
     rises = (residuals + shifts * residuals[leaving]) ** 2 / np.maximum(1.0 + leverages + shifts * overlaps, 1.0)
-    rises **= bags.power / 2
+    rises = rises ** (bags.power / 2) + bags.costs
     return rises - rises[leaving]
 
 
@@ -70,13 +70,13 @@ def _moves(bags: Bags, solution: Solution, trials: int) -> Iterator[Ints]:
     together = assign(prices, bags.offsets, bags.instances)
     if not np.array_equal(together, solution.primaries):
         yield together
-    costs = np.abs(bags.labels[owners] - bags.features @ solution.beta) ** bags.power
+    costs = bags.losses(solution.beta)
     if bags.injective:
         # Taking an instance from another bag costs at least its dual price.
         duals = match(costs, bags.offsets, bags.instances)[1][bags.instances]
         prices += duals - duals[solution.primaries[owners]]
     prices[solution.primaries] = np.inf
-    for row in np.argsort(prices)[: min(trials, len(prices) - len(bags.labels))]:
+    for row in np.argsort(prices)[: min(trials, len(prices) - bags.n_bags)]:
         if bags.injective:
             # Holding the bag to this row makes the matching find the cheapest exchange chain that frees it.
             forced = costs.copy()

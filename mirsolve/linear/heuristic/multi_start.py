@@ -48,7 +48,7 @@ class MultiStart:
         models = yield from sample.relaxation.run(most_models, sweeps, self._random)
         if settled := min(int(SETTLING_SWEEP_WORK / sample.sweep_work), SETTLED_MODELS):
             models = yield from self._ranked(level, self._chains[level].cooled(models[:settled], SETTLING_SWEEPS))
-        yield from self._attempt(models[0].clip(-sample.bags.limits, sample.bags.limits), level)
+        yield from self._attempt(sample.bags.clip(models[0]), level)
 
     def anneal(self, level: int, count: int, sweeps: int) -> Iterator[float]:
         """Start from the best of some hot chains and twice as many short cool ones."""
@@ -114,10 +114,10 @@ class MultiStart:
     def _shares_basin(self, solution: Solution, level: int) -> bool:
         """Whether the best model predicts most of the solution's primaries about as the solution does."""
         bags = self.samples[level].bags
-        stride = len(bags.labels) // 1000 + 1
+        stride = bags.n_bags // 1000 + 1
         features = bags.features[solution.primaries[::stride]]
         predictions = features @ solution.beta
         shifts = np.abs(features @ self.best.beta - predictions)
-        misses = np.minimum(np.abs(bags.labels[::stride] - predictions), 0.5)
+        misses = np.minimum(np.abs(bags.targets[solution.primaries[::stride]] - predictions), 0.5)
         # Two fits in one basin differ by their sampling error, which shrinks with the bags.
-        return bool(shifts.sum() <= np.clip(6 * (bags.width / len(bags.labels)) ** 0.5, 0.3, 2.0) * misses.sum())
+        return bool(shifts.sum() <= np.clip(6 * (bags.width / bags.n_bags) ** 0.5, 0.3, 2.0) * misses.sum())

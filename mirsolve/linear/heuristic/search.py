@@ -8,7 +8,8 @@ import numpy as np
 from mirsolve.base.clock import in_threads
 from mirsolve.engine.run import StopReason
 from mirsolve.linear.heuristic.multi_start import MultiStart
-from mirsolve.linear.heuristic.start import find_start, follow
+from mirsolve.linear.heuristic.stages import in_stages
+from mirsolve.linear.heuristic.start import follow
 from mirsolve.linear.run import Run
 
 SWAP_TRIALS, POLISH_TRIALS = 12, 100
@@ -26,16 +27,20 @@ RETURNS, ATTEMPTS, DOUBT = 6, 30, 12
 
 
 def search(run: Run) -> StopReason:
-    find_start(run)
-    if not run.done:
-        searchers = [Searcher(run, stream) for stream in range(run.options.thread_count)]
-        in_threads(lambda stream: searchers[stream].finish(), len(searchers), run.clock)
+    in_stages(run, _search_in_threads)
     return StopReason.HEURISTIC_FINISHED
+
+
+def _search_in_threads(run: Run) -> None:
+    searchers = [Searcher(run, stream) for stream in range(run.options.thread_count)]
+    in_threads(lambda stream: searchers[stream].finish(), len(searchers), run.clock)
 
 
 def polish_incumbent(run: Run) -> None:
     """Local search from the incumbent: alternation, swaps and exchange chains, with no restart."""
     if run.incumbent.beta.size and not run.done:
+        if run.loss < run.incumbent.loss:  # A stage found it.
+            run.continue_from(run.answer.model)
         starts = MultiStart(run, np.random.default_rng(run.options.seed), POLISH_TRIALS)
         follow(run, starts.descend(run.incumbent.beta, -1))
 

@@ -38,4 +38,4 @@ def _starting_steps(starts: MultiStart) -> Iterator[float]:
     if count:
         yield from starts.anneal(0, count, sweeps)
     if count and len(starts.samples) == 1:
-        yield from starts.perturb(min(count, 2000 // len(sample.bags.labels) + 1), 6, 1)
+        yield from starts.perturb(min(count, 2000 // sample.bags.n_bags + 1), 6, 1)

@@ -44,13 +44,13 @@ _LOCK = threading.Lock()
 def subsamples_of(run: Run) -> list[Subsample]:
     """The run's samples, smallest first. The last is the whole problem."""
     with _LOCK:
-        if run not in _SUBSAMPLES:
+        if run not in _SUBSAMPLES or _SUBSAMPLES[run][-1].bags is not run.bags:
             _SUBSAMPLES[run] = [*map(Subsample, _samples(run.bags, run.options.seed)), Subsample(run.bags)]
         return _SUBSAMPLES[run]
 
 
 def _samples(bags: Bags, seed: int) -> list[Bags]:
-    count = len(bags.labels)
+    count = bags.n_bags
     samples: list[Bags] = []
     # Several times the bags from which a planted model can be told from chance.
     size = max(FEWEST_BAGS, int(bags.width * (10 + 2 * len(bags.features) / count)))

@@ -45,7 +45,10 @@ class Additions:
         """`box_program` with the additions, for a box that has been clipped. The user's variables come last."""
         program = box_program(axes.bags, box, primaries)
         lower, upper = program.lower.copy(), program.upper.copy()
-        for columns, own, unit in ((program.choices, self.choices, 1), (program.errors, self.errors, axes.label_unit)):
+        for columns, own, unit in (
+            (program.choices, self.choices, 1),
+            (program.errors, self.errors, axes.frame.label_unit),
+        ):
             lower[columns] = np.maximum(lower[columns], self.lower[own] / unit)
             upper[columns] = np.minimum(upper[columns], self.upper[own] / unit)
         program = replace(program, lower=lower, upper=upper)
@@ -57,16 +60,17 @@ class Additions:
         own_range = Rows.of(sparse.eye_array(1, level + 1, k=level), self.lower[level], self.upper[level])
         rows = stacked([self.rows, own_range], len(self.variables))
         # The coefficients and the intercept follow from the coefficients as in Presolved.restore.
-        restoring = axes.basis.matrix * axes.label_unit
+        restoring = axes.basis.matrix * axes.frame.label_unit
         restoring[-1] -= axes.basis.centre @ restoring[:-1]
         choices, errors, extras = (
             sparse.eye_array(len(self.lower[own])) for own in (self.choices, self.errors, self.extras)
         )
         matrix = rows.matrix @ sparse.block_diag(
-            [choices, errors * axes.label_unit, sparse.csr_array(restoring), extras], format="csr"
+            [choices, errors * axes.frame.label_unit, sparse.csr_array(restoring), extras], format="csr"
         )
         shifts = (
-            rows.matrix[:, [level]].toarray().ravel() * axes.label_centre + matrix[:, program.positions] @ box.middle
+            rows.matrix[:, [level]].toarray().ravel() * axes.frame.origin.intercept
+            + matrix[:, program.positions] @ box.middle
         )
         # Solvers' tolerances are absolute, so rows are scaled to the coefficients and errors, which are of order 1.
         sizes = abs(matrix[:, np.append(program.errors, program.positions)]).max(axis=1).toarray().ravel()
@@ -110,7 +114,7 @@ def read_additions(model: pyo.ConcreteModel) -> Additions:
         raise InputError(
             "The domain of one of the model's own variables has changed. Tie it to a new variable instead."
         )
-    if (limit := model.origin.options.coef_bound) is not None:
+    if (limit := model.origin.objective.coef_bound) is not None:
         lower[cuts[1] : cuts[2]].clip(min=-limit, out=lower[cuts[1] : cuts[2]])
         upper[cuts[1] : cuts[2]].clip(max=limit, out=upper[cuts[1] : cuts[2]])
     _tighten_ranges(rows, lower, upper, integer)

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mirsolve.base.arrays import Floats, Ints, offsets_from_sizes
+from mirsolve.base.arrays import Floats, Ints
 from mirsolve.linear.exact.coefficients.enclosure import Enclosure, prove_enclosure
 from mirsolve.linear.heuristic.start import find_start
 from mirsolve.linear.mip.formulation import Box
 from mirsolve.linear.presolve.compile import Presolved, presolve
-from mirsolve.linear.presolve.whitening import Basis, scaling_basis
+from mirsolve.linear.presolve.whitening import Scaling
 from mirsolve.linear.run import Run
 
 # A typical change in a feature may move the prediction by this many times the labels' size.
@@ -28,45 +28,35 @@ class ProvedRadii(NamedTuple):
 
 
 def axis_design(design: Presolved, rows: Ints, instances: Ints) -> Presolved:
-    """A design on these rows of the problem with a weight for each feature, and last for the intercept, if any."""
-    problem, intercept = design.problem, design.options.intercept
-    centre, matrix = scaling_basis(problem.features, rows, intercept)
-    factors = np.where(matrix.any(axis=1), matrix.sum(axis=1), 1.0)
-    basis = Basis(centre, np.diag(factors)[:, : problem.n_features + intercept])
-    bags = design.bags._replace(
-        features=basis.apply(problem.features, rows),
-        offsets=offsets_from_sizes(np.diff(np.searchsorted(rows, problem.offsets))),
-        instances=instances,
-        limits=np.full(basis.matrix.shape[1], np.inf),
-    )
-    return replace(design, bags=bags, rows=rows, basis=basis)
+    """A design on these rows of the problem with an axis for each feature, and last for the intercept, if any."""
+    return design.variant(design.candidates._replace(keys=2 * rows, instances=instances), scaling=Scaling.AXES)
 
 
 def coefficient_units(axes: Presolved) -> Floats:
-    """Each coefficient's value for a weight of 1."""
-    return axes.basis.matrix.diagonal()[: axes.problem.n_features] * axes.label_unit
+    """Each coefficient's change for a beta of 1."""
+    return axes.basis.matrix.diagonal()[: axes.problem.n_features] * axes.frame.label_unit
 
 
 def beta_of(axes: Presolved, coefficients: Floats, intercept: float) -> Floats:
-    level = (intercept + coefficients @ axes.basis.centre - axes.label_centre) / axes.label_unit
-    return np.append(coefficients / coefficient_units(axes), [level] * axes.options.intercept)
+    level = (intercept + coefficients @ axes.basis.centre - axes.frame.origin.intercept) / axes.frame.label_unit
+    return np.append(coefficients / coefficient_units(axes), [level] * axes.objective.intercept)
 
 
 def guessed_radii(axes: Presolved, coefficients: Floats | float = 0.0) -> Floats:
     """Generous radii, with room around the given coefficients."""
-    label_size = max(float(np.sqrt(np.mean(axes.bags.labels**2))), 1.0)
+    label_size = max(float(np.sqrt(np.mean(axes.bags.first_targets**2))), 1.0)
     return np.maximum(GUESSED_BETA * label_size * coefficient_units(axes), 2 * np.abs(coefficients))
 
 
 def generous_loss(run: Run) -> float:
     """A summed loss that any sensible model stays below, for `box_of`."""
-    guess = len(run.bags.labels) * GUESSED_BETA**run.bags.power
+    guess = run.bags.n_bags * GUESSED_BETA**run.bags.power
     return guess if run.best is None else max(guess, run.best.loss)
 
 
 def within(axes: Presolved, radii: Floats) -> Presolved:
-    limits = np.append(radii / coefficient_units(axes), [np.inf] * axes.options.intercept)
-    return replace(axes, bags=axes.bags._replace(limits=limits))
+    limits = np.append(radii / coefficient_units(axes), [np.inf] * axes.objective.intercept)
+    return replace(axes, bags=axes.bags._replace(lower=-limits, upper=limits))
 
 
 def box_of(axes: Presolved, radii: Floats, loss: float) -> Box:
@@ -75,12 +65,12 @@ def box_of(axes: Presolved, radii: Floats, loss: float) -> Box:
     The intercept has no radius. Beyond the range given to it here, some bag's error alone costs more than `loss`.
     """
     bags = within(axes, radii).bags
-    lower, upper = -bags.limits, bags.limits.copy()
-    if axes.options.intercept:
-        reaches = np.abs(bags.features[:, :-1]) @ bags.limits[:-1] + loss ** (1 / bags.power)
+    lower, upper = bags.lower.copy(), bags.upper.copy()
+    if axes.objective.intercept:
+        reaches = np.abs(bags.features[:, :-1]) @ bags.upper[:-1] + loss ** (1 / bags.power)
         reaches = np.maximum.reduceat(reaches, bags.offsets[:-1])
-        lower[-1] = (bags.labels - reaches).max()
-        upper[-1] = max((bags.labels + reaches).min(), lower[-1])
+        lower[-1] = (bags.first_targets - reaches).max()
+        upper[-1] = max((bags.first_targets + reaches).min(), lower[-1])
     return Box(lower, upper)
 
 
@@ -92,23 +82,23 @@ def enclose(run: Run, target: float | None = None) -> Enclosure | None:
 
 def prove_radii(run: Run) -> ProvedRadii | None:
     """Radii beyond which no model reaches the run's cutoff, whatever bounds or constraints it is free to break."""
-    problem, options = run.design.problem, replace(run.options, coef_bound=None)
+    problem, objective = run.design.problem, replace(run.design.objective, coef_bound=None)
     if run.clock.stopped:
         return None
-    free = Run(presolve(problem, options), run.clock)
+    free = Run(presolve(problem, objective, run.options), run.clock)
     # Where features are redundant, coefficients can grow for ever and leave every prediction as it is.
-    if free.bags.width < problem.n_features + options.intercept:
+    if free.bags.width < problem.n_features + objective.intercept:
         return None
     find_start(free)
     if (enclosure := enclose(free, run.cutoff)) is None:
         return None
-    box, matrix = Box(enclosure.lower, enclosure.upper), free.design.basis.matrix[:-1] * free.design.label_unit
+    box, matrix = Box(enclosure.lower, enclosure.upper), free.design.basis.matrix[:-1] * free.design.frame.label_unit
     return ProvedRadii(np.abs(matrix @ box.middle) + np.abs(matrix) @ box.half, enclosure.outside_bound)
 
 
 def choose_radii(run: Run, axes: Presolved, coefficients: Floats, tighten: bool = True) -> ProvedRadii:
     """Radii that hold these coefficients: the user's bound, or else a guess, outside which nothing is proved."""
-    guess, limit = guessed_radii(axes, coefficients), run.options.coef_bound
+    guess, limit = guessed_radii(axes, coefficients), run.design.objective.coef_bound
     if limit is None:
         return ProvedRadii(guess, 0.0)
     # A loose bound gives large Ms, so it pays to prove a smaller box.

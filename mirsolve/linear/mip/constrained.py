@@ -85,7 +85,7 @@ class ConstrainedSearch:
 
     def _nearest_allowed(self, beta: Floats) -> Ints:
         bags, additions = self._run.bags, self._additions
-        costs = np.abs(np.repeat(bags.labels, np.diff(bags.offsets)) - bags.features @ beta) ** bags.power
+        costs = bags.losses(beta)
         # 0 for a link that is required, 1 for a free one, 2 for a forbidden one.
         ranks = 2 - additions.lower[additions.choices] - additions.upper[additions.choices]
         return assign(costs + ranks * (costs.sum() + 1), bags.offsets, bags.instances)
@@ -104,7 +104,7 @@ class ConstrainedSearch:
             if report.point is None:
                 break
             beta = (box.middle + box.half * report.point[program.positions]).clip(*box)
-            errors = np.abs(bags.labels - bags.features[primaries] @ beta)
+            errors = np.abs(bags.targets[primaries] - bags.features[primaries] @ beta)
             tried, loss = np.vstack([tried, errors]), float((errors**bags.power).sum())
             if run.offer(Solution(loss, beta, primaries)):
                 self.extras = report.point[program.positions[-1] + 1 : len(fixed.lower)]

@@ -47,7 +47,7 @@ def _membership(groups: Ints, count: int) -> sparse.csr_array:
 
 
 def one_primary_rows(bags: Bags) -> Rows:
-    return Rows.of(_membership(bag_of_rows(bags.offsets), len(bags.labels)), 1.0, 1.0)
+    return Rows.of(_membership(bag_of_rows(bags.offsets), bags.n_bags), 1.0, 1.0)
 
 
 def one_bag_rows(bags: Bags) -> Rows:
@@ -62,13 +62,9 @@ def error_rows(offsets: Ints, labels: Floats, features: Floats, big_m: Floats) -
     return Rows.of(sparse.hstack([sparse.diags_array(-big_m), errors, sparse.csr_array(features)]), labels - big_m)
 
 
-def _residuals_at(bags: Bags, beta: Floats) -> Floats:
-    return np.repeat(bags.labels, np.diff(bags.offsets)) - bags.features @ beta
-
-
 def big_ms(bags: Bags, box: Box) -> Floats:
     """(2, rows): how far each row's residual can rise above 0 in the box, and how far it can fall below."""
-    residuals, reaches = _residuals_at(bags, box.middle), np.abs(bags.features) @ box.half
+    residuals, reaches = bags.residuals(box.middle), np.abs(bags.features) @ box.half
     return np.maximum([reaches + residuals, reaches - residuals], 0.0)
 
 
@@ -78,7 +74,7 @@ def box_program(bags: Bags, box: Box, primaries: Ints | None = None) -> Program:
     Rows that would need more than LARGEST_M are scaled down to it. Their error may then be understated, so the
     program is a relaxation, and its bounds still hold. With `primaries`, the choices are fixed and no M is needed.
     """
-    count, bag_count = len(bags.features), len(bags.labels)
+    count, bag_count = len(bags.features), bags.n_bags
     choices, errors, positions = np.split(np.arange(count + bag_count + bags.width), [count, count + bag_count])
     if primaries is None:
         sides = big_ms(bags, box)
@@ -88,7 +84,7 @@ def box_program(bags: Bags, box: Box, primaries: Ints | None = None) -> Program:
     else:
         sides, shares = np.zeros((2, count)), np.bincount(primaries, minlength=count).astype(np.float64)
         largest_errors = np.full(bag_count, np.inf)
-    residuals, slopes = shares * _residuals_at(bags, box.middle), shares[:, None] * bags.features * box.half
+    residuals, slopes = shares * bags.residuals(box.middle), shares[:, None] * bags.features * box.half
     families = [
         one_primary_rows(bags),
         one_bag_rows(bags),

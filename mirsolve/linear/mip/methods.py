@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from mirsolve.base.arrays import Ints
+from mirsolve.base.errors import InputError
 from mirsolve.engine.milp.processes import prepare
 from mirsolve.engine.run import StopReason
 from mirsolve.linear.heuristic.start import find_start
@@ -32,6 +33,8 @@ def scip(run: Run, textbook: bool = False) -> StopReason:
 
 def _solve(run: Run, backend: str, textbook: bool) -> StopReason:
     check_size(run.design.problem)
+    if run.design.objective.bounds or run.design.objective.base:
+        raise InputError(f"Method {backend} cannot honour --bound or --base. Use auto or bnb.")
     prepare(backend)
     if not textbook:
         find_start(run)
@@ -56,7 +59,7 @@ def _search_within_radii(run: Run, backend: str, textbook: bool) -> None:
     run.move_to(within(axes, radii), beta_of(axes, coefficients, intercept))
     inside = _search(run, box_of(axes, radii, run.incumbent.loss), backend, textbook)
     run.raise_bound(min(inside, outside_bound))
-    if run.options.coef_bound is None:
+    if design.objective.coef_bound is None:
         run.box = BoxBound(radii, inside)
 
 
@@ -74,4 +77,4 @@ def _fit(run: Run, primaries: Ints, descend: bool) -> Fit:
         run.polish(beta)
     else:
         run.offer(evaluate(bags, beta))
-    return Fit(floor, np.abs(bags.labels - bags.features[primaries] @ beta))
+    return Fit(floor, np.abs(bags.targets[primaries] - bags.features[primaries] @ beta))

@@ -9,7 +9,8 @@ import pyomo.environ as pyo
 from pyomo.core.expr import LinearExpression
 
 from mirsolve.base.arrays import Floats, Ints, bag_of_rows, positions_in_bags
-from mirsolve.data.options import Options
+from mirsolve.base.products import shifted_rows
+from mirsolve.data.objective import Objective
 from mirsolve.data.problem import Problem
 from mirsolve.engine.milp.program import Rows
 from mirsolve.linear.heuristic.start import find_start
@@ -25,11 +26,11 @@ class Origin(NamedTuple):
     """What a model was built from. `rows` holds the problem's row behind each `primary` variable."""
 
     problem: Problem
-    options: Options
+    objective: Objective
     rows: Ints
 
     def axes(self, design: Presolved) -> Presolved:
-        instances = self.problem.instance_codes()[self.rows] if self.options.injective else np.empty(0, np.int64)
+        instances = self.problem.instance_codes()[self.rows] if self.objective.injective else np.empty(0, np.int64)
         return axis_design(design, self.rows, instances)
 
 
@@ -39,13 +40,13 @@ def own_variables(model: pyo.ConcreteModel) -> list[pyo.Var]:
 
 
 def mean_loss(model: pyo.ConcreteModel) -> Any:
-    return sum(error**model.origin.options.power / len(model.error) for error in model.error.values())
+    return sum(error**model.origin.objective.power / len(model.error) for error in model.error.values())
 
 
 def pyomo_model(run: Run) -> pyo.ConcreteModel:
-    problem, options = run.design.problem, run.options
+    problem, objective = run.design.problem, run.design.objective
     links = _links(problem)
-    origin = Origin(problem, options, np.array(list(links.values()), np.int64))
+    origin = Origin(problem, objective, np.array(list(links.values()), np.int64))
     axes = origin.axes(run.design)
     sides, proved = _big_ms(run, axes)
 
@@ -56,10 +57,10 @@ def pyomo_model(run: Run) -> pyo.ConcreteModel:
     model.links = pyo.Set(initialize=list(links), dimen=2)
     model.primary = pyo.Var(model.links, domain=pyo.Binary)
     model.error = pyo.Var(model.bags, domain=pyo.NonNegativeReals)
-    limit = math.inf if options.coef_bound is None else options.coef_bound
+    limit = math.inf if objective.coef_bound is None else objective.coef_bound
     model.coefficient = pyo.Var(model.features, bounds=(-limit, limit))
     model.intercept = pyo.Var()
-    if not options.intercept:
+    if not objective.intercept:
         model.intercept.fix(0.0)
     model.loss = pyo.Objective(expr=mean_loss(model))
 
@@ -99,10 +100,12 @@ def _big_ms(run: Run, axes: Presolved) -> tuple[Floats, bool]:
         radii, outside_bound = choose_radii(run, axes, design.restore(run.incumbent.beta)[0])
         sides, proved = big_ms(axes.bags, box_of(axes, radii, generous_loss(run))), outside_bound > 0 or run.proved
     else:
-        whitened = axes.bags._replace(features=design.basis.apply(design.problem.features, axes.rows))
+        whitened = axes.bags._replace(
+            features=shifted_rows(design.problem.features[axes.rows], design.basis.centre) @ design.basis.matrix
+        )
         guessed = big_ms(axes.bags, box_of(axes, guessed_radii(axes), generous_loss(run)))
         sides, proved = np.maximum(big_ms(whitened, Box(enclosure.lower, enclosure.upper)), guessed), True
-    return sides * axes.label_unit, bool(proved)
+    return sides * axes.frame.label_unit, bool(proved)
 
 
 def _add_rows(model: pyo.Block, name: str, index: Iterable[Any], rows: Rows, variables: Sequence[pyo.Var]) -> None:

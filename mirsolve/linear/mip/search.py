@@ -32,7 +32,7 @@ class Fit(NamedTuple):
 def typical_error(run: Run) -> float:
     if run.best is None:
         return 0.25
-    return max((run.best.loss / len(run.bags.labels)) ** (1 / run.bags.power), SMALLEST_UNIT)
+    return max((run.best.loss / run.bags.n_bags) ** (1 / run.bags.power), SMALLEST_UNIT)
 
 
 def spread_tangents(program: Program) -> Program:

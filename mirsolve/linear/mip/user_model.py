@@ -7,6 +7,7 @@ import pyomo.environ as pyo
 
 from mirsolve.base.clock import Clock
 from mirsolve.base.errors import InputError
+from mirsolve.data.objective import Objective
 from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
 from mirsolve.engine.assignment import CrowdedBagsError
@@ -33,10 +34,10 @@ NOTHING_FOUND = (
 def build_model(
     problem: Problem,
     *,
-    loss: str = Options.loss,
-    injective: bool = Options.injective,
-    intercept: bool = Options.intercept,
-    coef_bound: float | None = Options.coef_bound,
+    loss: str = Objective.loss,
+    injective: bool = Objective.injective,
+    intercept: bool = Objective.intercept,
+    coef_bound: float | None = None,
 ) -> pyo.ConcreteModel:
     """The big-M model, in the user's units. The options are those of `solve`.
 
@@ -46,13 +47,15 @@ def build_model(
     """
     if not isinstance(problem, Problem):
         raise InputError("build_model takes a Problem. Make one with mirsolve.read or Problem.from_frame.")
-    options = Options(loss, injective, intercept, coef_bound)
+    objective, options = Objective(loss, injective, intercept, coef_bound), Options()
+    for term in objective.terms(problem):
+        raise InputError(f"build_model cannot honour --{term}. Use solve.")
     check_size(problem)
-    run = Run(presolve(problem, options), Clock(options.time_limit))
+    run = Run(presolve(problem, objective, options), Clock(options.time_limit))
     try:
         return pyomo_model(run)
     except CrowdedBagsError as error:
-        raise InputError(conclude_infeasible(run, "", error.bags).message) from error
+        raise InputError(conclude_infeasible(problem, objective, options, run.clock, "", error).message) from error
 
 
 def solve_model(
@@ -70,14 +73,14 @@ def solve_model(
     """
     if not isinstance(origin := getattr(model, "origin", None), Origin):
         raise InputError("solve_model takes a model made by mirsolve.build_model.")
-    options = replace(origin.options, time_limit=time_limit, gap=gap, threads=threads, seed=seed)
+    options = Options(time_limit=time_limit, gap=gap, threads=threads, seed=seed)
     clock = Clock(time_limit)
     with clock.catching_interrupts():
         additions = read_additions(model)
         _check_ranges(additions, method)
         prepare(method)
         prepare("highs")  # It does the refits.
-        free = Run(presolve(origin.problem, options), clock.part(time_limit / 4))
+        free = Run(presolve(origin.problem, origin.objective, options), clock.part(time_limit / 4))
         find_start(free)
         run = Run(origin.axes(free.design), clock)
         search = ConstrainedSearch(run, additions, method)

@@ -1,59 +1,105 @@
-"""The problem in the coordinates that methods work in, and the way back."""
+"""A problem and its objective, compiled to the one form that methods see, and the way back."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from mirsolve.base.arrays import Floats, Ints, bag_of_rows, offsets_from_sizes
+from mirsolve.base.arrays import LARGEST_VALUE, Floats, Ints, offsets_from_sizes
 from mirsolve.base.clock import Clock
 from mirsolve.base.errors import InputError
+from mirsolve.base.products import accurate_residuals
+from mirsolve.data.objective import UNMATCHED, Answer, LinearModel, Objective
 from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
 from mirsolve.engine.bags import Bags
-from mirsolve.linear.presolve.whitening import Basis, Check, never, scaling_basis, whitening_basis
+from mirsolve.linear.presolve.candidates import Candidates, find_candidates
+from mirsolve.linear.presolve.columns import Check, Rows, never
+from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING, Basis, Scaling, find_basis
 
 MOST_FEATURES = 5000
 # A presolve of fewer seconds is finished whatever the clock says.
 GRACE = 0.5
 
 
+class Frame(NamedTuple):
+    """The choices behind a set of coordinates. beta = 0 stands for `origin`, which lies within the bounds."""
+
+    origin: LinearModel
+    label_unit: float
+    lower: Floats  # The bounds that are enforced, on the user's coefficients.
+    upper: Floats
+    scaling: Scaling = Scaling.WHITENED
+
+
 @dataclass(frozen=True)
 class Presolved:
-    """`bags` has the problem's bags, in order, with scaled labels and without repeated instances.
+    """`bags` has a row for each candidate, in order, and then, under a ridge, a singleton bag for each feature.
 
-    Its features are whitened and of full rank. Under a coefficient bound they are only shifted and scaled, and
-    the intercept, if any, is the last weight.
+    A bag's weight scales its rows, and "no match" is a row without features whose target gives the unmatched cost.
     """
 
     problem: Problem
+    objective: Objective
     options: Options
-    bags: Bags
-    rows: Ints  # The problem's row behind each row of `bags`, ascending.
+    candidates: Candidates
+    frame: Frame
     basis: Basis
-    label_centre: float
-    label_unit: float
+    bags: Bags
     complete: bool = True  # False if the clock cut presolve short: `bags` then has no features, and proves nothing.
 
     @property
     def loss_unit(self) -> float:
-        """The user's mean loss for a summed loss of 1 on `bags`."""
-        return self.label_unit**self.options.power / self.problem.n_bags
+        """The user's objective for a summed loss of 1 on `bags`."""
+        return self.frame.label_unit**self.objective.power / self.problem.n_bags
 
-    def restore(self, beta: Floats) -> tuple[Floats, float]:
-        """The coefficients and intercept in the user's units."""
-        combined = self.basis.matrix @ beta * self.label_unit
-        coefficients = combined[:-1]
-        if self.options.coef_bound is not None:
-            coefficients = coefficients.clip(-self.options.coef_bound, self.options.coef_bound)
-        return coefficients + 0.0, float(combined[-1] + self.label_centre - coefficients @ self.basis.centre) + 0.0
+    @cached_property
+    def rows(self) -> Ints:
+        """For each candidate, its row of the problem or UNMATCHED."""
+        return self.candidates.rows
 
-    def restricted(self, kept: Ints) -> "Presolved":
-        """The design on these of its rows alone, in coordinates of its own. Every bag must keep a row."""
-        instances = self.bags.instances[kept] if self.bags.injective else self.bags.instances
-        return _design(self.problem, self.options, self.rows[kept], instances)
+    def restore(self, beta: Floats, origin: LinearModel | None = None) -> LinearModel:
+        """The model in the user's units, if beta = 0 stands for `origin`: by default, the frame's."""
+        origin, change = origin or self.frame.origin, self.basis.matrix @ beta * self.frame.label_unit
+        coefficients = (origin.coefficients + change[:-1]).clip(self.frame.lower, self.frame.upper) + 0.0
+        # The intercept makes up for the rounding of the coefficients, which large offsets would magnify.
+        terms = np.concatenate([-self.basis.centre, self.basis.centre, [-1.0]])
+        factors = np.concatenate([origin.coefficients, coefficients, [change[-1]]])
+        intercept = origin.intercept - terms @ factors
+        if np.abs(terms) @ np.abs(factors) > 100 * self.frame.label_unit:
+            intercept = accurate_residuals(np.array([origin.intercept]), terms[None], factors, 0.0)[0]
+        return LinearModel(coefficients, float(intercept) + 0.0)
+
+    def answer(self, beta: Floats, primaries: Ints, origin: LinearModel | None = None) -> Answer:
+        """The solution in the user's units, with its objective recomputed from the user's data."""
+        rows = self.rows[primaries[: self.problem.n_bags]]
+        return self.objective.evaluate(self.problem, self.restore(beta, origin), rows)
+
+    def term_size(self, beta: Floats) -> float:
+        """About how large the terms of a prediction are in the user's data, in label units."""
+        return float(self._term_sizes[0] + self._term_sizes[1] @ np.abs(beta))
+
+    @cached_property
+    def _term_sizes(self) -> tuple[float, Floats]:
+        magnitudes, origin = np.append(self.basis.magnitudes, 1.0), np.abs(np.append(*self.frame.origin))
+        return 1 + magnitudes @ origin / self.frame.label_unit, magnitudes @ np.abs(self.basis.matrix)
+
+    def residuals(self, model: LinearModel) -> Floats:
+        """Those of the rows of `bags`, under a model in the user's units."""
+        return _residuals(self.problem, self.objective, self.candidates, model, self.frame.label_unit)
+
+    def variant(self, candidates: Candidates | None = None, **frame: Any) -> "Presolved":
+        """The same objective on other candidates, or with other fields of the frame, in coordinates of its own."""
+        candidates = self.candidates if candidates is None else candidates
+        return _compile(self.problem, self.objective, self.options, candidates, self.frame._replace(**frame))
+
+    def restricted(self, kept: Ints, **frame: Any) -> "Presolved":
+        """The variant on these rows of `bags` alone. Every bag must keep a row."""
+        return self.variant(self.candidates.restricted(kept[kept < len(self.rows)]), **frame)
 
 
-def presolve(problem: Problem, options: Options, clock: Clock | None = None) -> Presolved:
+def presolve(problem: Problem, objective: Objective, options: Options, clock: Clock | None = None) -> Presolved:
     def check() -> None:
         if clock is not None and clock.stopped and clock.elapsed > GRACE:
             raise TimeoutError
@@ -63,53 +109,75 @@ def presolve(problem: Problem, options: Options, clock: Clock | None = None) -> 
             f"There are {problem.n_features:,} features, and the solver takes at most {MOST_FEATURES:,}. "
             "Choose fewer with --features or --ignore."
         )
-    owners = bag_of_rows(problem.offsets)
-    instances = np.empty(0, np.int64)
-    if options.injective:
-        codes = problem.instance_codes()
-        rows = np.sort(np.unique(owners * problem.n_rows + codes, return_index=True)[1])
-        if codes.max() + 1 < len(rows):  # Otherwise no instance is shared, and every assignment is injective.
-            instances = codes[rows]
-    if not len(instances):
-        rows = _distinct_rows(problem.features, owners)
-    return _design(problem, options, rows, instances, check)
+    lower, upper = objective.coefficient_bounds(problem)
+    coefficients, labels, unit = np.clip(0.0, lower, upper), problem.labels, problem.label_scale
+    if coefficients.any():
+        labels = labels - problem.features[problem.offsets[:-1]] @ coefficients
+        unit = float(labels.std()) or unit
+    # Costs must not overflow in the labels' units.
+    largest_cost = max(objective.unmatched_cost or 0.0, 0.0 if problem.costs is None else problem.costs.max())
+    unit = max(unit or 1.0, 1e-30 * largest_cost ** (1 / objective.power))
+    centre = float(np.partition(labels, len(labels) // 2)[len(labels) // 2]) if objective.intercept else 0.0
+    frame = Frame(LinearModel(coefficients, centre), unit, lower, upper)
+    return _compile(problem, objective, options, find_candidates(problem, objective), frame, check)
 
 
-def _distinct_rows(features: Floats, owners: Ints) -> Ints:
-    """The first of each set of equal rows in a bag. A repeat that the hash misses costs only time."""
-    mixers = np.random.default_rng(0).integers(2**62, size=features.shape[1] + 1).astype(np.uint64) * 2 + 1
-    # Hashing half-words keeps all the bits of round numbers, whose low halves are zero.
-    halves = features.view(np.uint32)
-    keys = np.einsum("ij,j->i", halves, np.stack([mixers[1:] * mixers[1:], mixers[1:]], axis=1).ravel())
-    keys += owners.astype(np.uint64) * mixers[0]
-    keep = np.ones(len(keys), bool)
-    if (np.diff(np.sort(keys)) == 0).any():
-        order = np.argsort(keys, kind="stable")
-        ties = np.flatnonzero(np.diff(keys[order]) == 0)
-        for part in np.array_split(ties, len(ties) // 8192 + 1):
-            first, second = order[part], order[part + 1]
-            keep[second] = (owners[first] != owners[second]) | (features[first] != features[second]).any(axis=1)
-    return np.flatnonzero(keep)
-
-
-def _design(problem: Problem, options: Options, rows: Ints, instances: Ints, check: Check = never) -> Presolved:
-    sizes = np.diff(np.searchsorted(rows, problem.offsets))
-    centre = float(np.sort(problem.labels)[problem.n_bags // 2]) if options.intercept else 0.0
-    unit = problem.label_scale or 1.0
-    complete = True
+def _compile(
+    problem: Problem, objective: Objective, options: Options, candidates: Candidates, frame: Frame, check: Check = never
+) -> Presolved:
+    width, ridge, numbers, offsets = problem.n_features, objective.ridge, candidates.rows, candidates.offsets(problem)
+    weights = np.repeat(candidates.weights, np.diff(offsets))
+    counted = (numbers != UNMATCHED) & (weights > 0)
+    starts = offsets if counted.all() else np.append(0, counted.cumsum())[offsets]
+    factors = candidates.weights ** (1 / objective.power) * (np.diff(starts) > 0)
+    rows = Rows(problem.features, numbers[counted], starts, factors, np.diff(starts) == np.diff(offsets), check)
     try:
-        if options.coef_bound is None:
-            row_weights = np.repeat(1 / (sizes * problem.n_bags), sizes)
-            basis = whitening_basis(problem.features, rows, row_weights, options.intercept, check)
-            limits = np.full(basis.matrix.shape[1], np.inf)
-        else:
-            basis = scaling_basis(problem.features, rows, options.intercept)
-            limits = options.coef_bound / unit / basis.matrix.sum(axis=0)
-            if options.intercept:
-                limits[-1] = np.inf
-        features = basis.apply(problem.features, rows, check)
+        basis = find_basis(rows, objective.intercept, ridge, frame.lower, frame.upper, frame.scaling)
+        features, complete = basis.apply(rows), True
     except TimeoutError:
-        basis = Basis(np.zeros(problem.n_features), np.empty((problem.n_features + 1, 0)))
-        features, limits, complete = np.empty((len(rows), 0)), np.empty(0), False
-    bags = Bags(features, (problem.labels - centre) / unit, offsets_from_sizes(sizes), instances, limits, options.power)
-    return Presolved(problem, options, bags, rows, basis, centre, unit, complete)
+        basis = Basis(np.zeros(width), np.empty((width + 1, 0)), np.empty(0, int), np.empty(0), np.zeros(width), False)
+        features, complete = np.empty((len(rows.numbers), 0)), False
+    if not counted.all():
+        features, counted_features = np.zeros((len(numbers), features.shape[1])), features
+        features[counted] = counted_features
+    costs, instances = np.zeros(len(numbers) + width * (ridge > 0)), candidates.instances
+    if problem.costs is not None:
+        costs[: len(numbers)] = counted * weights * problem.costs[numbers] / frame.label_unit**objective.power
+    if ridge:
+        features = np.vstack([features, (ridge * problem.n_bags) ** 0.5 * basis.matrix[:-1]])
+        offsets = offsets_from_sizes(np.append(np.diff(offsets), np.ones(width, np.int64)))
+        instances = np.append(instances, instances.max() + 1 + np.arange(width)) if len(instances) else instances
+    targets = _residuals(problem, objective, candidates, frame.origin, frame.label_unit)
+    lower, upper = _bounds_on_beta(frame, basis)
+    bags = Bags(
+        features, targets, costs, offsets, instances, lower, upper, ENTRY_ROUNDING * basis.levels, objective.power
+    )
+    return Presolved(problem, objective, options, candidates, frame, basis, bags, complete)
+
+
+def _residuals(
+    problem: Problem, objective: Objective, candidates: Candidates, model: LinearModel, unit: float
+) -> Floats:
+    rows, sizes = candidates.rows, np.diff(candidates.offsets(problem))
+    labels = np.repeat(problem.labels, sizes)
+    used = np.flatnonzero(model.coefficients)
+    residuals = labels - model.intercept
+    for start in range(0, len(rows) if len(used) else 0, 2**14):
+        part = slice(start, start + 2**14)
+        features = problem.features[rows[part]][:, used]
+        residuals[part] = accurate_residuals(labels[part], features, model.coefficients[used], model.intercept)
+    if objective.unmatched_cost is not None:
+        residuals[rows == UNMATCHED] = objective.unmatched_cost ** (1 / objective.power)
+    if (candidates.weights != 1).any():
+        residuals *= np.repeat(candidates.weights ** (1 / objective.power), sizes)
+    if objective.ridge:
+        residuals = np.append(residuals, -((objective.ridge * problem.n_bags) ** 0.5) * model.coefficients)
+    return (residuals / unit).clip(-LARGEST_VALUE, LARGEST_VALUE)
+
+
+def _bounds_on_beta(frame: Frame, basis: Basis) -> tuple[Floats, Floats]:
+    """Rounded outwards. A bounded coefficient has a positive factor on its own axis, and none on any other."""
+    units = np.abs(basis.matrix[basis.columns, np.arange(len(basis.columns))]) * frame.label_unit / (1 + 1e-15)
+    origin = np.append(frame.origin.coefficients, 0.0)
+    lower, upper = np.append(frame.lower, -np.inf) - origin, np.append(frame.upper, np.inf) - origin
+    return lower[basis.columns] / units, upper[basis.columns] / units

@@ -1,30 +1,29 @@
-"""A well-scaled basis for the span of the features.
+"""Well-scaled coordinates for the coefficients.
 
-Any invertible change of coordinates leaves the problem as it was. So the choices here affect speed alone, with
-two exceptions: which columns are dropped, and the rounding of the product. Both stay at the level of the data's own
-rounding.
+Any invertible change of coordinates leaves the problem as it was, but the new columns are rounded. So a column is
+mixed only with values that are not far above its floor. The others keep an axis of their own, as bounded ones do.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from enum import Enum, auto
+from typing import NamedTuple
 
 import numpy as np
 
-from mirsolve.base.arrays import Floats, Ints
+from mirsolve.base.arrays import Flags, Floats
+from mirsolve.base.products import accurate_product, shifted_rows, split_product
+from mirsolve.linear.presolve.columns import Profile, Rows, column_triangle, profile_of
+from mirsolve.linear.presolve.redundancy import redundant_columns
 
-# A column is dropped if other columns reproduce it to within this share of the size of the values involved.
-ROUNDING_LEVEL = 1e-14
-# A product is accurate enough if the terms that were rounded are at most this many times its size.
-CANCELLATION = 16
-CHUNK_ENTRIES = 2**18
-SAMPLE_ENTRIES = 2**19
-
-# Called between stretches of work, which it may end by raising.
-Check = Callable[[], None]
+# An entry is trusted to this share of its own size and of its column's level: about 130 roundings.
+ENTRY_ROUNDING = 3e-14
+# A product keeps that promise if the terms that were rounded are at most this many times the level.
+CANCELLATION = 64
 
 
-def never() -> None:
-    pass
+class Scaling(Enum):
+    WHITENED = auto()  # Wild values stay wild.
+    WIDEST = auto()  # A column with wild values is scaled to them, so that its other values become tiny.
+    AXES = auto()  # Every feature is only shifted and scaled, and none is dropped. The intercept comes last.
 
 
 class Basis(NamedTuple):
@@ -32,172 +31,73 @@ class Basis(NamedTuple):
 
     centre: Floats
     matrix: Floats  # (features + 1, width)
+    columns: np.ndarray  # For each new column, the feature that it stems from, or their count for the intercept.
+    levels: Floats  # For each new column, a size that the primaries of any assignment reach.
+    magnitudes: Floats  # For each feature, a usual size.
+    has_wild_values: bool
 
-    def apply(self, features: Floats, rows: Ints, check: Check = never) -> Floats:
-        result = np.empty((len(rows), self.matrix.shape[1]))
-        for part in _chunks(len(rows), len(self.matrix)):
-            check()
-            shifted = _shifted(features[rows[part]], self.centre)
+    def apply(self, rows: Rows) -> Floats:
+        """The rows in the new coordinates, times their bags' factors."""
+        result, factors = (
+            np.empty((len(rows.numbers), len(self.levels))),
+            np.repeat(rows.factors, np.diff(rows.offsets)),
+        )
+        # A column's own term is rounded in proportion to the entry itself.
+        mixing = np.abs(self.matrix)
+        mixing[self.columns, np.arange(len(self.levels))] = 0.0
+        for part, values in rows.chunks():
+            shifted, most = shifted_rows(values, self.centre), CANCELLATION * self.levels / factors[part].max().clip(1)
             np.matmul(shifted, self.matrix, out=result[part])
-            # Columns that arise by cancellation have lost digits, and are computed again.
-            weak = _lengths(shifted) @ np.abs(self.matrix) > CANCELLATION * _lengths(result[part])
+            weak = np.abs(shifted).max() * mixing.sum(axis=0) > most
+            if weak.any() and (weak := np.abs(shifted).max(axis=0) @ mixing > most).any():
+                result[part, weak], rounded = split_product(values, self.centre, self.matrix[:, weak])
+                weak[weak] = ~(rounded <= most[weak])
             if weak.any():
-                again, sizes = _split_product(features[rows[part]], self.centre, self.matrix[:, weak])
-                result[part, weak] = again
-                weak[weak] = ~(sizes <= CANCELLATION * _lengths(again))
-            if weak.any():
-                result[part, weak] = _accurate_product(features[rows[part]], self.centre, self.matrix[:, weak])
-        return result
+                result[part, weak] = accurate_product(values, self.centre, self.matrix[:, weak])
+        return result if (rows.factors == 1).all() else result * factors[:, None]
 
 
-def scaling_basis(features: Floats, rows: Ints, intercept: bool) -> Basis:
-    """Shift and scale each column, and drop only those that are exactly constant. Bounds stay a box."""
-    centre, scale, _ = _profile(features, rows, intercept)
-    varies = np.zeros(features.shape[1], bool)
-    for part in _chunks(len(rows), features.shape[1]):
-        varies |= (features[rows[part]] != centre).any(axis=0)
-    return Basis(centre, np.diag(1 / scale)[:, np.append(varies, intercept)])
+def find_basis(rows: Rows, intercept: bool, ridge: float, lower: Floats, upper: Floats, scaling: Scaling) -> Basis:
+    """A bounded coefficient is a multiple of one new coordinate, so that the bounds remain a box."""
+    profile, width = profile_of(rows, intercept, ridge), len(lower)
+    if scaling is Scaling.AXES:
+        matrix = np.diag(1 / np.append(profile.scale, 1.0))[:, : width + intercept]
+        return _basis(profile, matrix, np.arange(width + intercept), np.ones(width, bool))
+    triangle, free = column_triangle(rows, profile, ridge), np.isinf(lower) & np.isinf(upper)
+    kept = lower < upper
+    if not ridge:  # Under a ridge, it matters how an effect is shared among equal columns.
+        kept &= ~redundant_columns(rows, profile, triangle, intercept, free)
+    if profile.wild.any():
+        triangle = column_triangle(rows, profile, ridge, tamed=True)
+    alone = ~free | profile.wild | profile.faint
+    # Rare 0/1 columns go first, so that the valleys along them follow an axis.
+    mixed = np.flatnonzero(kept & ~alone)
+    mixed = mixed[np.argsort(-np.where(profile.central_share > 0.8, profile.central_share, 0.0)[mixed], kind="stable")]
+    mixed = np.insert(
+        mixed, np.count_nonzero(profile.central_share[mixed] > 0.8), [width] * bool(intercept and rows.factors.any())
+    )
+    columns = np.append(mixed, np.flatnonzero(kept & alone))
+
+    factor = np.zeros((len(columns), len(columns)))
+    factor[: len(triangle)] = np.linalg.qr(triangle[:, columns], mode="r")[: len(columns)]
+    for place, column in enumerate(columns[len(mixed) :], len(mixed)):
+        rest = float(np.linalg.norm(factor[len(mixed) :, place]))
+        widest = scaling is Scaling.WIDEST and profile.wild[column]
+        factor[0 if widest or profile.faint[column] else len(mixed) :, place] = 0.0
+        if widest or profile.faint[column] or (profile.wild[column] and rest < 1e-8):
+            rest = profile.reach[column] / profile.scale[column] if widest else 1.0
+        factor[place, place] = rest
+    # A dependency that failed its check in some row leaves nothing here but rounding.
+    np.fill_diagonal(factor, np.where(np.abs(factor.diagonal()) > 1e-16, factor.diagonal(), 1.0))
+    matrix = np.zeros((width + 1, len(columns)))
+    matrix[columns] = np.linalg.inv(factor) / np.append(profile.scale, 1.0)[columns, None]
+    return _basis(profile, matrix, columns, alone)
 
 
-def whitening_basis(features: Floats, rows: Ints, row_weights: Floats, intercept: bool, check: Check = never) -> Basis:
-    """Orthonormal coordinates under the given weights on the rows, without the redundant columns."""
-    centre, scale, zero_share = _profile(features, rows, intercept)
-    triangle, tails = _triangle(features, rows, row_weights, centre, scale, check)
-    columns = np.arange(features.shape[1])
-    ones = len(columns)
-    # Rounding errors scale with the stored values, not with the shifted ones.
-    magnitudes = np.linalg.norm(triangle + np.outer(triangle[:, ones], np.append(centre, 0) / scale), axis=0)
-    kept = _independent_columns(triangle, np.append(ones, columns) if intercept else columns, magnitudes, check)
-
-    # Rare 0/1 columns go first, so that the valleys along them follow an axis. Columns with wild values go last,
-    # so that those values stay in one coordinate.
-    tails = np.where(tails > 1e3, tails, 0.0)
-    kept = kept[np.lexsort((-np.where(zero_share > 0.8, zero_share, 0.0)[kept], tails[kept]))]
-    matrix = np.zeros((ones + 1, len(kept)))
-    matrix[kept] = np.linalg.inv(np.linalg.qr(triangle[:, kept], mode="r")) / scale[kept, None]
-    return Basis(centre, matrix)
-
-
-def _chunks(count: int, width: int) -> list[slice]:
-    size = max(CHUNK_ENTRIES // width, 4 * width)
-    return [slice(start, start + size) for start in range(0, count, size)]
-
-
-def _shifted(features: Floats, centre: Floats) -> Floats:
-    shifted = np.ones((len(features), len(centre) + 1))
-    np.subtract(features, centre, out=shifted[:, :-1])
-    return shifted
-
-
-def _profile(features: Floats, rows: Ints, intercept: bool) -> tuple[Floats, Floats, Floats]:
-    """Each column's centre, typical distance from it, and share of rows at it. Wild values move none of them."""
-    stride = max(len(rows) // min(4096, SAMPLE_ENTRIES // features.shape[1] + 1), 1)
-    sample = features[rows[::stride]]
-    centre = np.sort(sample, axis=0)[len(sample) // 2] * intercept
-    distances = np.sort(np.abs(_shifted(sample, centre)), axis=0)
-    zeros = (distances == 0).sum(axis=0)
-    scale = distances[np.minimum((zeros + len(sample)) // 2, len(sample) - 1), np.arange(len(zeros))]
-    for column in np.flatnonzero(scale == 0):
-        scale[column] = np.abs(features[rows, column] - centre[column]).max() or 1.0
-    # Powers of two scale without rounding.
-    return centre, np.exp2(np.round(np.log2(np.maximum(scale, 1e-200)))), zeros / len(sample)
-
-
-def _triangle(
-    features: Floats, rows: Ints, weights: Floats, centre: Floats, scale: Floats, check: Check
-) -> tuple[Floats, Floats]:
-    """A square matrix with the inner products of the scaled columns, and each column's largest value."""
-    tails = np.zeros(len(scale))
-    parts = _chunks(len(rows), len(scale))
-
-    def block(part: slice) -> Floats:
-        check()
-        scaled = _shifted(features[rows[part]], centre)
-        scaled /= scale
-        factors = np.sqrt(weights[part])
-        if max(scaled.max(), -scaled.min()) > 30:
-            # Shrink wild rows, or they would squash all the others.
-            np.maximum(tails, np.abs(scaled).max(axis=0), out=tails)
-            factors /= np.maximum(np.abs(scaled).max(axis=1) / 30, 1.0)
-        scaled *= factors[:, None]
-        return scaled
-
-    if len(parts) > 1:
-        # The Gram matrix is quicker, but loses half the digits: use it only where every direction is strong.
-        gram = np.zeros((len(scale), len(scale)))
-        for scaled in map(block, parts):
-            gram += scaled.T @ scaled
-        if np.linalg.eigvalsh(gram)[0] > 1e-8 * np.trace(gram):
-            return np.linalg.cholesky(gram).T.astype(np.float64), tails
-    triangle: Any = np.zeros((0, len(scale)))
-    for part in parts:
-        triangle = np.linalg.qr(np.vstack([triangle, block(part)]), mode="r")
-    return triangle, tails
-
-
-def _independent_columns(triangle: Floats, order: Ints, magnitudes: Floats, check: Check) -> Ints:
-    """Gram-Schmidt in the given order, passing over each column that the kept ones reproduce."""
-    kept: list[int] = []
-    units, recipes = np.zeros((len(triangle), len(triangle))), np.zeros((len(triangle), triangle.shape[1]))
-    for column in order:
-        check()
-        count = len(kept)
-        rest, recipe = triangle[:, column].copy(), np.zeros(triangle.shape[1])
-        recipe[column] = 1.0
-        for _ in range(2):
-            overlaps = units[:count] @ rest
-            rest -= overlaps @ units[:count]
-            recipe -= overlaps @ recipes[:count]
-        length = np.linalg.norm(rest)
-        if count < len(triangle) and length > ROUNDING_LEVEL * np.linalg.norm(recipe * magnitudes):
-            units[count], recipes[count] = rest / length, recipe / length
-            kept.append(column)
-    return np.array(kept, np.int64)
-
-
-def _lengths(columns: Floats) -> Floats:
-    return np.sqrt(np.einsum("ij,ij->j", columns, columns))
-
-
-def _split_product(features: Floats, centre: Floats, matrix: Floats) -> tuple[Floats, Floats]:
-    """[features - centre, 1] @ matrix with some 20 more bits, and for each column the size of the terms rounded.
-
-    The leading bits of both factors lie on grids so coarse that BLAS multiplies them exactly (Ozaki et al., 2012).
-    """
-    shifted = _shifted(features, centre)
-    scale = np.ldexp(1.0, np.frexp(np.abs(shifted).max(axis=0))[1])
-    shifted /= scale
-    matrix = matrix * scale[:, None]
-    bits = (53 - len(matrix).bit_length()) // 2
-    grid = np.ldexp(1.0, np.frexp(np.abs(matrix).max(axis=0))[1] - bits)
-    high, matrix_high = np.rint(shifted * 2.0**bits) / 2.0**bits, np.rint(matrix / grid) * grid
-    low, matrix_low = shifted - high, matrix - matrix_high
-    low[:, :-1] += _two_sum(features, -centre)[1] / scale[:-1]
-    sizes = _lengths(high) @ np.abs(matrix_low) + _lengths(low) @ np.abs(matrix)
-    return high @ matrix_high + (high @ matrix_low + low @ matrix), sizes
-
-
-def _accurate_product(features: Floats, centre: Floats, matrix: Floats) -> Floats:
-    """[features - centre, 1] @ matrix as if in twice the precision (Ogita, Rump and Oishi, 2005)."""
-    sums = np.tile(matrix[-1], (len(features), 1))
-    errors = np.zeros_like(sums)
-    for column in np.flatnonzero(matrix[:-1].any(axis=1)):
-        values, shift_error = _two_sum(features[:, column, None], -centre[column])
-        (high, low), (factor_high, factor_low) = _halves(values), _halves(matrix[column])
-        products = values * matrix[column]
-        errors += (high * factor_high - products) + high * factor_low + low * factor_high + low * factor_low
-        sums, sum_error = _two_sum(sums, products)
-        errors += sum_error + shift_error * matrix[column]
-    return sums + errors
-
-
-def _two_sum(left: Floats, right: Floats) -> tuple[Floats, Floats]:
-    rounded = left + right
-    right_part = rounded - left
-    return rounded, (left - (rounded - right_part)) + (right - right_part)
-
-
-def _halves(values: Floats) -> tuple[Floats, Floats]:
-    spread = values * (2.0**27 + 1)
-    high = spread - (spread - values)
-    return high, values - high
+def _basis(profile: Profile, matrix: Floats, columns: np.ndarray, alone: Flags) -> Basis:
+    floors = np.append(np.where(alone & (profile.floor > 0), profile.floor, np.inf), np.inf)
+    levels = np.minimum(floors[columns] * np.abs(matrix[columns, np.arange(len(columns))]), 1.0)
+    magnitudes = np.abs(profile.centre) + profile.scale * (profile.reach > 0)
+    return Basis(
+        profile.centre, matrix, columns, levels, magnitudes, bool(profile.wild[columns[columns < len(alone)]].any())
+    )

@@ -1,4 +1,4 @@
-"""The linear model of `solve` as a learner: exact fits under the run's loss, limits and clock."""
+"""The linear model of `solve` as a learner: exact fits under the run's loss, bounds and clock."""
 
 import numpy as np
 
@@ -21,15 +21,14 @@ class LinearLearner:
         self._optimiser = Adam(self.beta)
 
     def move_to(self, beta: Floats) -> None:
-        limits = self._bags.limits if self._bags.bounded else LARGEST_BETA / 2
-        self.beta = beta.clip(-limits, limits)
+        self.beta = self._bags.clip(beta).clip(-LARGEST_BETA, LARGEST_BETA)
 
     def predict(self, features: Floats) -> Floats:
         return features @ self.beta
 
     def fit(self, features: Floats, labels: Floats) -> None:
         """One exact fit if that is quick. A large fit goes in steps, until they gain nothing or the clock stops."""
-        bags, rows = self._bags._replace(features=features, labels=labels), np.arange(len(labels))
+        bags, rows = self._bags._replace(features=features, targets=labels), np.arange(len(labels))
         if (len(rows) + bags.width**2) * bags.width**2 < QUICK_WORK:
             self.move_to(refit(bags, rows, self.beta))
             return

@@ -107,7 +107,7 @@ def aggmir(run: Run) -> StopReason:
 
 def _labelled(run: Run) -> LabelledBags:
     bags = run.bags
-    return LabelledBags(bags.features, bags.labels, bags.offsets, bags.instances, bags.power)
+    return LabelledBags(bags.features, bags.first_targets, bags.offsets, bags.instances, bags.power)
 
 
 def _offer(run: Run, learner: LinearLearner) -> None:

@@ -14,8 +14,8 @@ from mirsolve.linear.refit.large_fits import approach_fit, fit_many_deviations, 
 from mirsolve.linear.refit.least_absolute import fit_deviations
 from mirsolve.linear.refit.least_squares import fit_squares
 
-# Beyond this, whitened coefficients fit the rounding errors of the data.
-LARGEST_BETA = 1e10
+# A model is set aside once the rounding of the features moves its predictions by this much, or it nears overflow.
+MOST_ROUNDING, LARGEST_BETA = 1e-3, 1e90
 # Sizes of fits, in bags x width^2: where BLAS overtakes the kernel, and where an exact fit nears half a second.
 SMALL_FIT, LARGEST_FIT = 2e5, 1e9
 
@@ -28,21 +28,21 @@ class Solution(NamedTuple):
 
 def evaluate(bags: Bags, beta: Floats, clock: Clock | None = None) -> Solution:
     """The model with its best primaries. If the clock stops a long matching, the loss is infinite."""
-    if not np.abs(beta).max(initial=0.0) < (np.inf if bags.bounded else LARGEST_BETA):
+    if not np.abs(beta) @ (bags.resolution + MOST_ROUNDING / LARGEST_BETA) < MOST_ROUNDING:
         beta = np.zeros(bags.width)
-    costs, primaries = np.empty(len(bags.features)), np.empty(len(bags.labels), np.int64)
-    loss = row_losses(bags, beta, costs, primaries)
+    losses, primaries = np.empty(len(bags.features)), np.empty(bags.n_bags, np.int64)
+    loss = row_losses(bags, beta, losses, primaries)
     if bags.injective:
         try:
-            primaries = match(costs, bags.offsets, bags.instances, clock)[0]
+            primaries = match(losses, bags.offsets, bags.instances, clock)[0]
         except TimeoutError:
             return Solution(np.inf, beta, primaries)
-        loss = float(costs[primaries].sum())
+        loss = float(losses[primaries].sum())
     return Solution(loss, beta, primaries)
 
 
 def refit(bags: Bags, primaries: Ints, start: Floats | None = None) -> Floats:
-    """The best coefficients for these primaries, within the limits. Undetermined ones stay at `start`, or at 0."""
+    """The best coefficients for these primaries, within the bounds. Undetermined ones stay at `start`, or at 0."""
     beta = np.zeros(bags.width) if start is None else start.copy()
     if bags.power == 1:
         fit_many_deviations(bags, primaries, beta)
@@ -55,14 +55,14 @@ def certified_refit(bags: Bags, primaries: Ints) -> tuple[float, Floats]:
     """A lower bound on the loss of these primaries, and their best fit. It is their loss unless the fit stalls."""
     beta = np.zeros(bags.width)
     bound = (fit_squares if bags.power == 2 else fit_deviations)(bags, primaries, beta)
-    return bound if np.isfinite(bound) else 0.0, beta
+    return (bound if np.isfinite(bound) else 0.0) + bags.costs[primaries].sum(), beta
 
 
 def timely_refit(bags: Bags, primaries: Ints, start: Floats) -> Floats:
     """`refit`, or a step towards it where that would keep the clock waiting, as with hundreds of features."""
     count, width = len(primaries), bags.width
     work = count * width**2 if bags.power == 2 else 20 * (undecided_rows(count, width) + 3 * width) * width**2
-    # An active-set method refactors at each limit that it meets.
+    # An active-set method refactors at each bound that it meets.
     work += width**4 * (bags.bounded and bags.power == 2)
     return refit(bags, primaries, start) if work < LARGEST_FIT else approach_fit(bags, primaries, start)
 

@@ -14,7 +14,7 @@ ITERATIVE_ENTRIES = 2e8
 
 
 def fit_normal_equations(bags: Bags, primaries: Ints, beta: Floats) -> bool:
-    """Move `beta` to the least-squares fit, unless that is ill-posed or breaks a limit."""
+    """Move `beta` to the least-squares fit, unless that is ill-posed or breaks a bound."""
     features = bags.features[primaries]
     gram = features.T @ features
     try:
@@ -24,8 +24,8 @@ def fit_normal_equations(bags: Bags, primaries: Ints, beta: Floats) -> bool:
         return False
     fitted = beta.copy()
     for _ in range(2):  # The second step recovers the digits that the Gram matrix loses.
-        fitted += np.linalg.solve(gram, (bags.labels - features @ fitted) @ features)
-    if (np.abs(fitted) > bags.limits).any():
+        fitted += np.linalg.solve(gram, (bags.targets[primaries] - features @ fitted) @ features)
+    if (bags.clip(fitted) != fitted).any():
         return False
     beta[:] = fitted
     return True
@@ -46,7 +46,7 @@ def fit_many_deviations(bags: Bags, primaries: Ints, beta: Floats) -> None:
     if 3 * kept > count:
         fit_deviations(bags, primaries, beta)
         return
-    features, labels = bags.features[primaries], bags.labels
+    features, labels = bags.features[primaries], bags.targets[primaries]
     thinned = False
     while kept < count:
         residuals = labels - features @ beta
@@ -56,9 +56,9 @@ def fit_many_deviations(bags: Bags, primaries: Ints, beta: Floats) -> None:
         while np.count_nonzero(signs) > count - 2 * kept:
             near, sums = signs == 0, np.stack([signs > 0, signs < 0]).astype(np.float64)
             small = bags._replace(
-                features=np.vstack([features[near], sums @ features]), labels=np.append(labels[near], sums @ labels)
+                features=np.vstack([features[near], sums @ features]), targets=np.append(labels[near], sums @ labels)
             )
-            fit_deviations(small, np.arange(len(small.labels)), fitted)
+            fit_deviations(small, np.arange(len(small.targets)), fitted)
             # The margin passes the rounding errors of an exact fit.
             flipped = signs * (labels - features @ fitted) < -1e-13
             if not flipped.any():
@@ -67,7 +67,7 @@ def fit_many_deviations(bags: Bags, primaries: Ints, beta: Floats) -> None:
             signs[flipped] = 0.0
         if not thinned:
             # The start was too far off to tell the signs. The fit of a sample is nearer.
-            fit_many_deviations(bags._replace(labels=labels[::THINNING].copy()), primaries[::THINNING].copy(), beta)
+            fit_many_deviations(bags, primaries[::THINNING].copy(), beta)
         kept, thinned = 2 * kept, True
     fit_deviations(bags, primaries, beta)
 
@@ -77,11 +77,11 @@ def approach_fit(bags: Bags, primaries: Ints, beta: Floats) -> Floats:
     from scipy.sparse.linalg import lsqr
 
     features = bags.features[primaries]
-    residuals = bags.labels - features @ beta
+    residuals = bags.targets[primaries] - features @ beta
     if bags.power == 1:
         shares = (np.abs(residuals) + 0.01 * np.abs(residuals).mean() + 1e-12) ** -0.5
         features *= shares[:, None]
         residuals *= shares
-    features[:, (np.abs(beta) >= bags.limits) & (beta * (residuals @ features) >= 0)] = 0.0
+    features[:, np.where(residuals @ features > 0, beta >= bags.upper, beta <= bags.lower)] = 0.0
     step = lsqr(features, residuals, atol=1e-12, btol=1e-12, iter_lim=int(ITERATIVE_ENTRIES / features.size) + 2)[0]
-    return (beta + step).clip(-bags.limits, bags.limits)
+    return bags.clip(beta + step)

@@ -11,31 +11,29 @@ from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.jit import inner, kernel
 from mirsolve.engine.bags import Bags
 
-# A row opens a new direction only if it leaves the span of the earlier rows by more than this share of its size.
-DEPENDENT = 1e-12
+# A direction whose squared entries stay below this could overflow the factor.
+UNDERFLOW = 1e-120
 
 
 @inner
-def givens_update(factor: Floats, updated: Floats, row: Floats, weight: float) -> float:
+def givens_update(factor: Floats, updated: Floats, row: Floats, weight: float, resolution: Floats) -> float:
     """Write to `updated` (which may be `factor`) the factor with one more row, and return the rise in the least loss.
 
-    `row` holds the features, then the label, and is overwritten.
+    `row` holds the features, then the target, and is overwritten. An entry that would open a new direction is
+    discarded only if it is within its column's resolution, since discarding can raise the least loss.
     """
     width = len(factor)
-    size = 0.0
-    for k in range(width):
-        size = max(size, abs(row[k]))
-    leverage = 0.0
     for k in range(width):
         entry, diagonal = row[k], factor[k, k]
-        if weight == 0.0 or (diagonal == 0.0 and entry * entry <= (DEPENDENT * size) ** 2 * (1.0 + leverage)):
+        grown = diagonal + weight * entry * entry
+        if weight == 0.0 or (diagonal == 0.0 and grown <= max(resolution[k] * resolution[k], UNDERFLOW)):
+            if resolution[k] * resolution[k] < UNDERFLOW and abs(entry) > resolution[k]:
+                weight = 0.0  # Too small to hold and too large to discard: the rest of the row goes, which is safe.
             for column in range(k, width + 1):
                 updated[k, column] = factor[k, column]
             continue
-        grown = diagonal + weight * entry * entry
         inverse = 1.0 / grown
         keep, take = diagonal * inverse, weight * entry * inverse
-        leverage += entry * entry * inverse / keep if diagonal > 0.0 else 0.0
         weight *= keep
         updated[k, k] = grown
         for column in range(k + 1, width + 1):
@@ -46,25 +44,25 @@ def givens_update(factor: Floats, updated: Floats, row: Floats, weight: float) -
 
 
 @inner
-def load_row(bags: Bags, bag: int, row: int, into: Floats) -> None:
+def load_row(bags: Bags, row: int, into: Floats) -> None:
     width = bags.features.shape[1]
     for k in range(width):
         into[k] = bags.features[row, k]
-    into[width] = bags.labels[bag]
+    into[width] = bags.targets[row]
 
 
 @inner
-def minimise_factor(factor: Floats, limits: Floats, beta: Floats, reduced: Floats, scratch: Floats) -> float:
-    """Move `beta` to the factor's minimum within the limits, by active sets, and return the factor's terms there.
+def minimise_factor(bags: Bags, factor: Floats, beta: Floats, reduced: Floats, scratch: Floats) -> float:
+    """Move `beta` to the factor's minimum within the bounds, by active sets, and return the factor's terms there.
 
     Undetermined coordinates keep their value. Returns NaN if it does not converge.
     `reduced` is shaped like the factor and `scratch` is (4, width + 1).
     """
-    width = len(factor)
+    width, lower, upper = len(factor), bags.lower, bags.upper
     row, step, held, gradient = scratch[0], scratch[1], scratch[2], scratch[3]
-    # held: 0 is free, 1 is on a limit, 2 is on a limit that it could not usefully leave.
+    # held: 0 is free, 1 is on a bound, 2 is on a bound that it could not usefully leave.
     for k in range(width):
-        beta[k] = min(max(beta[k], -limits[k]), limits[k])
+        beta[k] = min(max(beta[k], lower[k]), upper[k])
         held[k] = 0.0
     best, released, at_minimum = np.inf, -1, False
     for _ in range(20 * width + 20):
@@ -84,7 +82,7 @@ def minimise_factor(factor: Floats, limits: Floats, beta: Floats, reduced: Float
                 row[column] = 0.0 if held[column] else entry
             row[width] = residual
             if not at_minimum:
-                givens_update(reduced, reduced, row, factor[k, k])
+                givens_update(reduced, reduced, row, factor[k, k], bags.resolution)
         if at_minimum:
             if loss < best * (1.0 - 1e-14):
                 best = loss
@@ -94,7 +92,7 @@ def minimise_factor(factor: Floats, limits: Floats, beta: Floats, reduced: Float
                 held[released] = 2.0
             released, pull = -1, 0.0
             for k in range(width):
-                if held[k] == 1.0 and gradient[k] * np.sign(beta[k]) > pull:
+                if held[k] == 1.0 and (gradient[k] if beta[k] >= upper[k] else -gradient[k]) > pull:
                     released, pull = k, abs(gradient[k])
             if released < 0:
                 return loss
@@ -106,25 +104,28 @@ def minimise_factor(factor: Floats, limits: Floats, beta: Floats, reduced: Float
             for column in range(k + 1, width):
                 step[k] -= reduced[k, column] * step[column]
             if step[k] != 0.0:
-                room = (limits[k] - np.sign(step[k]) * beta[k]) / abs(step[k])
+                room = ((upper[k] if step[k] > 0.0 else lower[k]) - beta[k]) / step[k]
                 if room < share:
                     share, blocker = max(room, 0.0), k
         for k in range(width):
-            beta[k] += share * step[k]
+            beta[k] = min(max(beta[k] + share * step[k], lower[k]), upper[k])
         at_minimum = blocker < 0
         if not at_minimum:
-            beta[blocker], held[blocker] = np.sign(step[blocker]) * limits[blocker], 1.0
+            beta[blocker], held[blocker] = upper[blocker] if step[blocker] > 0.0 else lower[blocker], 1.0
     return np.nan
 
 
 @kernel
 def fit_squares(bags: Bags, primaries: Ints, beta: Floats) -> float:
-    """Move `beta` to the least-squares fit of the primaries, and return its loss (0 if that is not established)."""
+    """Move `beta` to the least-squares fit of the primaries, and return its squares' sum, or 0 if in doubt."""
     width = len(beta)
     factor, reduced, scratch = np.zeros((width, width + 1)), np.zeros((width, width + 1)), np.zeros((4, width + 1))
-    loss = 0.0
+    loss, resolution = 0.0, np.zeros(width)
+    for k in range(width):
+        # The factor's own rounding grows with the root of the rows that it has taken.
+        resolution[k] = bags.resolution[k] * max(1.0, np.sqrt(len(primaries)) / 30)
     for bag in range(len(primaries)):
-        load_row(bags, bag, primaries[bag], scratch[0])
-        loss += givens_update(factor, factor, scratch[0], 1.0)
-    loss += minimise_factor(factor, bags.limits, beta, reduced, scratch)
+        load_row(bags, primaries[bag], scratch[0])
+        loss += givens_update(factor, factor, scratch[0], 1.0, resolution)
+    loss += minimise_factor(bags, factor, beta, reduced, scratch)
     return loss if loss > 0.0 else 0.0

@@ -4,13 +4,12 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import runs
 from oracle import enumerate_optimum
 from tiny import KINDS, tiny_problem
 
 import mirsolve
 from mirsolve import Problem
-from mirsolve.base.clock import Clock
-from mirsolve.data.options import Options
 from mirsolve.data.reductions import sat_problem
 from mirsolve.engine.run import StopReason
 from mirsolve.linear.conclusion import conclude
@@ -18,15 +17,13 @@ from mirsolve.linear.exact.exact_fit import search as exact_fit
 from mirsolve.linear.exact.exact_fit.conflicts import conflict_loss
 from mirsolve.linear.exact.exact_fit.search import ExactFitSearch, looks_combinatorial
 from mirsolve.linear.exact.exact_fit.tree import Tolerances
-from mirsolve.linear.presolve.compile import presolve
-from mirsolve.linear.run import Run
 
 MODELS = [{"loss": loss, "intercept": intercept} for loss in ("l2", "l1") for intercept in (True, False)]
 each_model = pytest.mark.parametrize("model", MODELS, ids=str)
 
 
 def new_run(problem, **options):
-    return Run(presolve(problem, Options(**options)), Clock(120))
+    return runs.new_run(problem, **options)
 
 
 def searched(problem, **options):
@@ -49,7 +46,7 @@ def raw_bound(run):
 def assert_exact_fit(run):
     result = result_of(run)
     assert result.status == "optimal"
-    assert result.objective <= run.options.allowed_gap(0.0, run.design.problem.label_scale)
+    assert result.objective <= (1e-6 * run.design.problem.label_scale) ** run.bags.power
 
 
 def shuffled(problem, seed=0):

@@ -8,11 +8,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from oracle import enumerate_optimum
+from runs import new_run
 from tiny import tiny_problem
 
 import mirsolve
 from mirsolve.base.clock import Clock
-from mirsolve.data.options import Options
+from mirsolve.data.options import POWERS
 from mirsolve.linear.exact import singletons
 from mirsolve.linear.exact.coefficients import box_search
 from mirsolve.linear.exact.coefficients.box_search import BoxSearch
@@ -23,16 +24,11 @@ from mirsolve.linear.exact.primaries import search as assignment_search
 from mirsolve.linear.exact.primaries.search import PrimarySearch
 from mirsolve.linear.exact.singletons import bound_from_singletons
 from mirsolve.linear.heuristic.start import find_start
-from mirsolve.linear.presolve.compile import presolve
 from mirsolve.linear.run import Run
 
 
 def planted(bags, size, features, noise, seed, **more):
     return mirsolve.generate("planted", bags=bags, size=size, features=features, noise=noise, seed=seed, **more)
-
-
-def new_run(problem, **options):
-    return Run(presolve(problem, Options(**options)), Clock(60))
 
 
 class Unhelped(Run):
@@ -97,7 +93,7 @@ def test_the_bound_holds_wherever_the_limit_falls():
 def test_bounds_are_within_the_stated_margin_of_exact_arithmetic(kind, loss, search_type):
     for seed in range(3):
         problem = tiny_problem(kind, seed)
-        optimum, unit = enumerate_optimum(problem, loss), problem.label_scale ** Options(loss).power
+        optimum, unit = enumerate_optimum(problem, loss), problem.label_scale ** POWERS[loss]
         run = new_run(problem, loss=loss, gap=0.0)
         find_start(run)
         search = search_type(run)
@@ -133,7 +129,7 @@ def test_the_optimum_survives_reordering_scaling_and_shifting(loss):
     moved = mirsolve.Problem.from_bags([random.permutation(bags[j]) for j in order], 1e5 - 8 * problem.labels[order])
     first, second = (mirsolve.solve(each, loss=loss) for each in (problem, moved))
     assert first.status == second.status == "optimal"
-    assert second.objective == pytest.approx(first.objective * 8 ** Options(loss).power, rel=2e-4)
+    assert second.objective == pytest.approx(first.objective * 8 ** POWERS[loss], rel=2e-4)
 
 
 @pytest.mark.parametrize("loss", ["l2", "l1"])
@@ -189,7 +185,7 @@ def test_no_better_model_lies_outside_an_enclosure():
         direction = random.normal(size=3)
         offset = direction / np.abs(direction).max() * distance * (enclosure.upper - enclosure.lower) / 2
         beta = (enclosure.lower + enclosure.upper) / 2 + offset
-        squares = (np.repeat(run.bags.labels, 3) - run.bags.features @ beta).reshape(-1, 3) ** 2
+        squares = (run.bags.targets - run.bags.features @ beta).reshape(-1, 3) ** 2
         assert squares.min(axis=1).sum() >= enclosure.outside_bound > 0
 
 
@@ -206,9 +202,10 @@ def test_auto_finds_a_bound_where_a_proof_is_out_of_reach():
     def stop_at_a_bound(progress):
         reports.append(progress)
         if progress.lower_bound > 0:
-            run.clock.cancel()
+            clock.cancel()
 
-    run = Run(presolve(problem, Options()), Clock(60), stop_at_a_bound)
+    clock = Clock(60)
+    run = Run(new_run(problem).design, clock, stop_at_a_bound)
     auto(run)
     assert 0 < reports[-1].lower_bound < reports[-1].objective < 0.3**2
 

@@ -3,18 +3,17 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+from runs import new_run
 from scipy.optimize import linear_sum_assignment
 
+from mirsolve import Problem
 from mirsolve.base.arrays import bag_of_rows
 from mirsolve.base.clock import Clock
-from mirsolve.data.options import Options
 from mirsolve.engine.assignment import match
 from mirsolve.engine.bags import Bags
 from mirsolve.generators.planted import planted
 from mirsolve.linear.heuristic.e_step import e_step
 from mirsolve.linear.heuristic.local import swap, swap_prices
-from mirsolve.linear.presolve.compile import presolve
-from mirsolve.linear.presolve.whitening import whitening_basis
 from mirsolve.linear.refit.descent import Solution, descend, evaluate, refit
 from mirsolve.linear.refit.large_fits import approach_fit
 from mirsolve.linear.refit.least_absolute import fit_deviations
@@ -22,16 +21,16 @@ from mirsolve.linear.refit.least_squares import fit_squares
 
 
 def loss_of(bags, primaries, beta):
-    return (np.abs(bags.labels - bags.features[primaries] @ beta) ** bags.power).sum()
+    return (np.abs(bags.targets[primaries] - bags.features[primaries] @ beta) ** bags.power).sum()
 
 
 def singletons(features, labels, power, limit=np.inf):
     offsets, limits = np.arange(len(labels) + 1), np.full(features.shape[1], limit)
-    return Bags(features, labels, offsets, np.empty(0, np.int64), limits, power), offsets[:-1]
+    return Bags.of(features, labels, offsets, power)._replace(lower=-limits, upper=limits), offsets[:-1]
 
 
 def test_swap_prices_equal_the_change_that_a_refit_gives():
-    bags = presolve(planted(bags=15, size=4, min_size=1, features=4), Options()).bags
+    bags = new_run(planted(bags=15, size=4, min_size=1, features=4)).bags
     primaries = bags.offsets[:-1]
     beta = refit(bags, primaries)
     before, changes = loss_of(bags, primaries, beta), []
@@ -45,7 +44,7 @@ def test_swap_prices_equal_the_change_that_a_refit_gives():
 @pytest.mark.parametrize("loss", ["l2", "l1"])
 @pytest.mark.parametrize("seed", range(3))
 def test_no_swap_or_exchange_improves_on_an_injective_local_search(loss, seed):
-    bags = presolve(planted(bags=14, size=4, features=4, pool=18, seed=seed), Options(loss, injective=True)).bags
+    bags = new_run(planted(bags=14, size=4, features=4, pool=18, seed=seed), loss=loss, injective=True).bags
     start = descend(bags, evaluate(bags, np.zeros(bags.width)), Clock(60))
     best = deque(swap(bags, start, len(bags.features), Clock(60)), maxlen=1)[0]
     assert len(set(bags.instances[best.primaries])) == 14
@@ -62,7 +61,8 @@ def test_the_relaxations_pull_is_the_gradient_of_its_score():
     predictions, direction = random.normal(size=(2, 120, 1))
     values = (predictions + direction * [0.0, 0.01, -0.01]).astype(np.float32)
     scores = np.empty((2, 3))
-    e_step(values, labels, offsets, 0.5, 1e-3, np.empty(3, np.float32), scores)
+    rows = np.column_stack([labels.repeat(3), random.random(120, np.float32)])
+    e_step(values, rows, offsets, 0.5, 1e-3, np.empty(3, np.float32), scores)
     assert (scores[0, 1] - scores[0, 2]) / 0.02 == pytest.approx(-values[:, 0] @ direction[:, 0] / 0.5**2, rel=1e-2)
 
 
@@ -83,7 +83,7 @@ def test_fits_of_many_bags_equal_those_of_the_kernels(power, kind):
     (fit_squares if power == 2 else fit_deviations)(bags, rows, expected)
     for start in (None, expected * 0.99, np.full(6, 0.3)):
         beta = refit(bags, rows, start)
-        assert (np.abs(beta) <= bags.limits).all()
+        assert (np.abs(beta) <= bags.upper).all()
         assert loss_of(bags, rows, beta) == pytest.approx(loss_of(bags, rows, expected), rel=1e-9, abs=1e-8)
 
 
@@ -100,8 +100,8 @@ def test_iterative_fits_approach_the_exact_one(power, limit):
 
 def test_a_matching_resumes_after_its_pauses_and_stops_with_the_clock(monkeypatch):
     monkeypatch.setattr("mirsolve.engine.assignment.ROWS_BETWEEN_CHECKS", 1.0)
-    bags = presolve(planted(bags=30, size=30, features=2, pool=30), Options(injective=True)).bags
-    costs, matrix = (bags.labels.repeat(30) - bags.features[:, 1]) ** 2, np.empty((30, 30))
+    bags = new_run(planted(bags=30, size=30, features=2, pool=30), injective=True).bags
+    costs, matrix = (bags.targets - bags.features[:, 1]) ** 2, np.empty((30, 30))
     matrix[bag_of_rows(bags.offsets), bags.instances] = costs
     primaries, _ = match(costs, bags.offsets, bags.instances, Clock(60))
     assert costs[primaries].sum() == pytest.approx(matrix[linear_sum_assignment(matrix)].sum())
@@ -112,7 +112,8 @@ def test_a_matching_resumes_after_its_pauses_and_stops_with_the_clock(monkeypatc
 def test_whitening_keeps_every_digit_of_nearly_equal_columns(closeness):
     random = np.random.default_rng(3)
     features = (random.normal(size=(30, 1)) + closeness * random.normal(size=(30, 3))) * [1e6, 1, 1e-4] + [0, 0.1, 0]
-    basis = whitening_basis(features, np.arange(30), np.full(30, 1 / 30), True)
+    design = new_run(Problem.from_bags(features[:, None], np.zeros(30))).design
+    basis = design.basis
     exact = np.vectorize(Fraction, otypes=[object])
     expected = (exact(features) - exact(basis.centre)) @ exact(basis.matrix[:-1]) + exact(basis.matrix[-1])
-    assert basis.apply(features, np.arange(30)) == pytest.approx(expected.astype(float), rel=0, abs=3e-14)
+    assert design.bags.features == pytest.approx(expected.astype(float), rel=0, abs=3e-14)

@@ -6,19 +6,17 @@ from itertools import product
 import numpy as np
 import pytest
 from oracle import enumerate_optimum
+from runs import new_run
 from tiny import KINDS, tiny_problem
 
 import mirsolve
 from mirsolve import Problem
-from mirsolve.base.clock import Clock
 from mirsolve.data.options import Options
 from mirsolve.engine.assignment import assign
 from mirsolve.generators.planted import planted
 from mirsolve.linear.heuristic import search as searching
 from mirsolve.linear.heuristic.search import Searcher
 from mirsolve.linear.heuristic.start import find_start
-from mirsolve.linear.presolve.compile import presolve
-from mirsolve.linear.run import Run
 
 
 @pytest.fixture(autouse=True)
@@ -125,7 +123,7 @@ def test_a_presolve_that_outlasts_the_clock_gives_a_constant_model_and_no_proof(
 
 def test_a_searcher_resumes_until_it_stalls():
     problem = planted(bags=2000, size=5, features=8)
-    run = Run(presolve(problem, Options()), Clock(60))
+    run = new_run(problem)
     searcher = Searcher(run, 0)
     assert not searcher.stalled
     while not (searcher.stalled or run.done):
@@ -137,7 +135,7 @@ def test_a_searcher_resumes_until_it_stalls():
 @pytest.mark.parametrize(("bags", "features"), [(20, 3), (100, 10), (10_000, 3)])
 def test_the_start_is_good_on_easy_problems(bags, features):
     problem = planted(bags=bags, size=3, features=features)
-    run = Run(presolve(problem, Options()), Clock(60))
+    run = new_run(problem)
     find_start(run)
     assert run.incumbent.loss * run.design.loss_unit <= planted_loss(problem)
 
@@ -175,7 +173,7 @@ def test_polish_follows_a_method_that_uses_all_its_time(monkeypatch):
     def idle(run):
         run.clock.cancel()
 
-    monkeypatch.setattr("mirsolve.linear.solve.load_method", lambda _: idle)
+    monkeypatch.setattr("mirsolve.linear.methods.MethodSpec.load", lambda _: idle)
     problem = planted(bags=40, size=3, features=3)
     result = mirsolve.solve(problem, polish=True)
     assert result.objective < 0.5 * problem.labels.var()

@@ -1,26 +1,25 @@
 """Branch-and-bound on the coefficients: its cost is about linear in the bags, and exponential in the features."""
 
-import hashlib
 import math
 import threading
 from contextlib import suppress
 
 import numpy as np
 
-from mirsolve.base.arrays import Flags, Floats
-from mirsolve.base.simd import LANES, aligned
+from mirsolve.base.arrays import Flags, Floats, Ints
+from mirsolve.base.simd import LANES
 from mirsolve.engine.assignment import CrowdedBagsError, match
 from mirsolve.engine.frontier import Frontier
 from mirsolve.linear.exact.coefficients import boxes
 from mirsolve.linear.exact.coefficients.boxes import BOUND, LEVEL, SPLITS_SINCE_PRICING, Explorer, explore
-from mirsolve.linear.exact.coefficients.candidates import POOL_END, CandidateBlocks, pack_rows
+from mirsolve.linear.exact.coefficients.candidates import MOST_LEVELS, POOL_END, CandidateBlocks, pack_rows
 from mirsolve.linear.exact.coefficients.coordinates import Coordinates
 from mirsolve.linear.exact.coefficients.prices import centre_prices
 from mirsolve.linear.exact.coefficients.relaxation import Relaxation
-from mirsolve.linear.exact.subproblem import Subproblem
+from mirsolve.linear.presolve.whitening import Scaling
 from mirsolve.linear.run import Run
+from mirsolve.linear.subproblem import Subproblem
 
-MOST_LEVELS = 64
 OPERATIONS_A_CALL = 2e7
 # How far prices rise above the least that suit a centre, in mean losses.
 PRICE_ROOM = 0.3
@@ -33,7 +32,7 @@ class BoxSearch:
         self, run: Run, unit: float = 2.0, far_only: bool = False, flats: "FlatSubproblems | None" = None
     ) -> None:
         self.run = run
-        self.coordinates = Coordinates(run.bags, run.incumbent.beta, unit)
+        self.coordinates = Coordinates(run.bags, run.incumbent, unit)
         self.flats = FlatSubproblems() if flats is None else flats
         self.frontier: Frontier[Floats] = Frontier()
         self._owns_flats = flats is None
@@ -73,59 +72,34 @@ class _DepthFirstWorker:
     def __init__(self, search: BoxSearch) -> None:
         self._search = search
         bags = self._bags = search.run.bags
-        sizes, axes = np.diff(bags.offsets), bags.width + 1
+        sizes, axes = bags.sizes, bags.width + 1
         # Bags with extreme labels are alike in what they can prove, so they share blocks.
-        self._order = np.lexsort((-np.abs(bags.labels), -sizes))
+        self._order = np.lexsort((-np.abs(bags.first_targets), -sizes))
         slots, blocks = int(sizes[self._order[::LANES]].sum()) + 1, len(sizes) // LANES + 2
-        self._pack_size = slots * (axes + 2) * LANES
         self.depth = 0
-        self.explorer = Explorer(
-            np.empty((64 * axes, 2 * axes + 3)),
-            np.zeros((3, axes)),
-            np.empty((slots + MOST_LEVELS) * LANES),
-            np.empty((4, (blocks + MOST_LEVELS) * LANES), np.int64),
-            np.empty(sizes.max() + 1, np.int64),
-            np.empty(len(bags.features), bool),
-            np.zeros((bags.width, bags.width)),
-        )
-        capacity = (24 if bags.injective else 6) * self._pack_size
-        self._packs = CandidateBlocks(
-            aligned(capacity),
-            np.empty(capacity // ((axes + 2) * LANES), np.int64),
-            np.zeros((MOST_LEVELS, 3), np.int64),
-            np.zeros((MOST_LEVELS, axes + 1, max(axes, 2))),
-            aligned(4 * sizes.max() * LANES),
-            aligned((axes + 3) * LANES),
-        )
-        self._relaxation = Relaxation(
-            aligned((blocks + MOST_LEVELS) * (axes + 3) * LANES),
-            np.zeros((5, axes)),
-            np.zeros((axes, axes)),
-            np.zeros((axes, axes)),
-            aligned(axes * (axes + 3) // 2 * LANES),
-        )
+        self.explorer = Explorer.of(search.coordinates, slots + MOST_LEVELS, blocks + MOST_LEVELS)
+        room = (24 if bags.injective else 6) * slots
+        self._packs = CandidateBlocks.with_room(room, sizes.max(), axes, search.coordinates.costed)
+        self._pack_size = slots * self._packs.entries * LANES
+        self._relaxation = Relaxation.with_room(blocks + MOST_LEVELS, axes)
         self._pack(1, np.zeros(len(bags.features)), 0.0)
 
+    @property
+    def _centre(self) -> Floats:
+        return self.explorer.box[0, : self._bags.width + 1]
+
     def advance(self) -> None:
-        search, bags, stack = self._search, self._bags, self.explorer.stack
-        event, self.depth = explore(
-            self.explorer,
-            self._packs,
-            self._relaxation,
-            search.coordinates.rows,
-            bags.offsets,
-            bags.power,
-            bags.injective,
-            search.run.cutoff,
-            self.depth,
-            OPERATIONS_A_CALL,
+        search, stack = self._search, self.explorer.stack
+        event, self.depth, nodes = explore(
+            self.explorer, self._packs, self._relaxation, search.run.cutoff, self.depth, OPERATIONS_A_CALL
         )
+        search.run.count(nodes)
         if event == boxes.LOW_CENTRE:
             self._visit_centre()
         elif event == boxes.FLAT:
             search.flats.cover(search.run, self._flat_rows())
         elif event == boxes.UNRESOLVED:
-            search.run.polish(search.coordinates.beta(self.explorer.box[0]))
+            search.run.polish(search.coordinates.beta(self._centre))
             search.frontier.abandon(stack[self.depth, BOUND])
         if self.depth > 1 and (not search.frontier or (event == boxes.PAUSED and search.frontier.has_room)):
             self._give_up(1)
@@ -142,14 +116,15 @@ class _DepthFirstWorker:
     def _visit_centre(self) -> None:
         """The centre seems to beat the incumbent. Either it does, or the prices no longer suit this box."""
         run, bags, coordinates = self._search.run, self._bags, self._search.coordinates
-        centre = self.explorer.box[0]
+        centre = self._centre
         if not bags.injective:
             run.polish(coordinates.beta(centre))
             return
-        costs = np.abs(coordinates.rows[:, :-1] @ centre) ** bags.power
+        scale = centre[-1] ** bags.power
+        costs = np.abs(coordinates.rows[:, :-2] @ centre) ** bags.power + coordinates.rows[:, -1] * scale
         primaries, prices = match(costs, bags.offsets, bags.instances)
         loss = costs[primaries].sum()
-        if loss < run.cutoff * centre[-1] ** bags.power:
+        if loss < (run.cutoff - coordinates.least_cost) * scale:
             run.polish(coordinates.beta(centre))
         centre_prices(costs, bags.offsets, bags.instances, primaries, prices, PRICE_ROOM * loss / len(primaries))
 
@@ -170,7 +145,8 @@ class _DepthFirstWorker:
         """The box's survivors, and all other rows in their span, so that nearby boxes give the same set."""
         features, span = self._bags.features, self.explorer.span
         outside = np.linalg.norm(features - features @ span.T @ span, axis=1)
-        return self.explorer.survivors | (outside <= boxes.IN_SPAN * np.linalg.norm(features, axis=1))
+        kept = self.explorer.survivors | (outside <= boxes.IN_SPAN * np.linalg.norm(features, axis=1))
+        return self.explorer.survivors.copy() if kept.all() else kept
 
 
 class FlatSubproblems:
@@ -181,7 +157,7 @@ class FlatSubproblems:
     """
 
     def __init__(self) -> None:
-        self._seen: set[bytes] = set()
+        self._covered: list[Ints] = []
         self._open: list[BoxSearch] = []
         self._closed_bound = math.inf
         self._lock = threading.RLock()
@@ -199,15 +175,17 @@ class FlatSubproblems:
     def cover(self, run: Run, kept: Flags) -> None:
         if not np.logical_or.reduceat(kept, run.bags.offsets[:-1]).all():
             return
-        name = hashlib.sha256(run.design.rows[kept].tobytes()).digest()
+        all_keys = run.design.candidates.keys
+        keys = all_keys[kept[: len(all_keys)]]
         with self._lock:
-            if kept.all():
-                self._closed_bound = 0.0
-            elif name not in self._seen:
-                self._seen.add(name)
-                with suppress(CrowdedBagsError):  # Then no assignment in the box beats the cutoff.
-                    smaller = Subproblem(run.design.restricted(np.flatnonzero(kept)), run)
-                    self._open.append(BoxSearch(smaller, flats=self))
+            # A cover with fewer rows than the run has cannot rest on the run's own search.
+            for other in self._covered:
+                if len(keys) <= len(other) < len(all_keys) and np.isin(keys, other, assume_unique=True).all():
+                    return
+            self._covered.append(keys)
+            with suppress(CrowdedBagsError):  # Then no assignment in the box beats the cutoff.
+                smaller = Subproblem(run.design.restricted(np.flatnonzero(kept), scaling=Scaling.WIDEST), run)
+                self._open.append(BoxSearch(smaller, flats=self))
 
     def advance(self, thread: int) -> bool:
         with self._lock:

@@ -25,7 +25,7 @@ class _FixedCutoff(Run):
 
     def __init__(self, run: Run, clock: Clock, target: float) -> None:
         super().__init__(run.design, clock)
-        self.best = run.incumbent
+        self.offer(run.incumbent)
         self._target = target
 
     @property

@@ -9,8 +9,18 @@ import numpy as np
 
 from mirsolve.base.arrays import Floats
 from mirsolve.base.jit import inner
-from mirsolve.base.simd import LANES, greater, if_less, lesser, load, multiply_add, splat, store, total
-from mirsolve.linear.exact.coefficients.candidates import BLOCK_END, POOL_END, PRICED, CandidateBlocks, find_nearest
+from mirsolve.base.simd import LANES, aligned, greater, if_less, lesser, load, multiply_add, splat, store, total
+from mirsolve.linear.exact.coefficients.candidates import (
+    BLOCK_END,
+    LEAST_SCALE,
+    MOST_SCALE,
+    POOL_END,
+    REACH,
+    SIZES,
+    CandidateBlocks,
+    find_nearest,
+    is_curved,
+)
 
 # Rows of Relaxation.vectors.
 SCORES, LINEAR, STEP, SLOPES, MINORANT = range(5)
@@ -29,6 +39,11 @@ class Relaxation(NamedTuple):
     curvature: Floats  # (axes, axes): of the model that chooses the next step.
     sums: Floats  # Scratch: a lane value for each pair of axes.
 
+    @classmethod
+    def with_room(cls, blocks: int, axes: int) -> "Relaxation":
+        planes, sums = aligned(blocks * (axes + 3) * LANES), aligned(axes * (axes + 3) // 2 * LANES)
+        return cls(planes, np.zeros((5, axes)), np.zeros((axes, axes)), np.zeros((axes, axes)), sums)
+
 
 @inner
 def lay_planes(
@@ -40,17 +55,17 @@ def lay_planes(
     add to the relaxation.
     """
     pool, slots, nearest, planes, sums = packs.pool, packs.slots, packs.nearest, relaxation.planes, relaxation.sums
-    centre, half, axes = box[0], box[1], box.shape[1]
-    stride = (axes + 2) * LANES
-    zero, one, reach = splat(0.0), splat(1.0), splat(box[2, 0])
-    curved = power == 2 and packs.levels[level, PRICED] != 0
+    half, axes = box[1], len(relaxation.quadratic)
+    stride = packs.entries * LANES
+    zero, one, reach = splat(0.0), splat(1.0), splat(box[SIZES, REACH])
+    curved = is_curved(packs, level, power)
     for k in range(axes):
         store(sums, k * LANES, zero)
     place, plane = packs.levels[level - 1, POOL_END], 0
     loss = contenders = lone_part = zero
     for block in range(packs.levels[level - 1, BLOCK_END], packs.levels[level, BLOCK_END]):
         count = packs.slot_counts[block]
-        least, _ = find_nearest(packs, place, count, centre, curved)
+        least, _ = find_nearest(packs, place, count, box, curved)
         loss = loss + (least * least if power == 2 else least)
 
         # The plane's slope is a blend of the instances' slopes. A rival counts as far as it can overtake the
@@ -114,9 +129,35 @@ def lay_planes(
 
 
 @inner
+def least_losses(packs: CandidateBlocks, level: int, box: Floats, power: int) -> tuple[float, float]:
+    """Lower bounds on the open bags' part of g, with the costs at the box's least t and at its greatest.
+
+    Each row is taken where it comes nearest to its target. Far out, a bag then pays for "no match" in full.
+    """
+    pool, axes, zero = packs.pool, packs.settled.shape[1] - 1, splat(0.0)
+    place, lowest, highest = packs.levels[level - 1, POOL_END], zero, zero
+    for block in range(packs.levels[level - 1, BLOCK_END], packs.levels[level, BLOCK_END]):
+        low = high = splat(np.inf)
+        for _ in range(packs.slot_counts[block]):
+            residual, radius = zero, load(pool, place + axes * LANES) * splat(box[SIZES, REACH])
+            for k in range(axes):
+                entry = load(pool, place + k * LANES)
+                residual = multiply_add(entry, splat(box[0, k]), residual)
+                radius = multiply_add(abs(entry), splat(box[1, k]), radius)
+            miss = greater(abs(residual) - radius, zero)
+            loss = (miss * miss if power == 2 else miss) + load(pool, place + (axes + 1) * LANES)
+            cost = load(pool, place + (axes + 2) * LANES)
+            low = lesser(multiply_add(cost, splat(box[SIZES, LEAST_SCALE]), loss), low)
+            high = lesser(multiply_add(cost, splat(box[SIZES, MOST_SCALE]), loss), high)
+            place += packs.entries * LANES
+        lowest, highest = lowest + low, highest + high
+    return total(lowest), total(highest)
+
+
+@inner
 def expand_settled(settled: Floats, box: Floats, power: int, relaxation: Relaxation) -> tuple[float, float]:
     """Write the settled part in terms of the step. Returns its value at the centre, and its rounding allowance."""
-    centre, half, axes = box[0], box[1], box.shape[1]
+    centre, half, axes = box[0], box[1], len(relaxation.quadratic)
     linear, quadratic = relaxation.vectors[LINEAR], relaxation.quadratic
     value, size = settled[axes, 0], 0.0
     for k in range(axes):
@@ -130,7 +171,7 @@ def expand_settled(settled: Floats, box: Floats, power: int, relaxation: Relaxat
             size += np.sqrt(settled[k, k]) * (abs(centre[k]) + half[k])
         value += slope * centre[k]
         linear[k] = power * slope * half[k]
-    return value, box[2, 0] * (2.0 * size * np.sqrt(settled[axes, 1]) if power == 2 else settled[axes, 1])
+    return value, box[SIZES, REACH] * (2.0 * size * np.sqrt(settled[axes, 1]) if power == 2 else settled[axes, 1])
 
 
 @inner

@@ -1,32 +1,28 @@
 """The search on coefficients, in whichever coordinates suit the incumbent."""
 
 import threading
-from dataclasses import replace
 
 import numpy as np
 
 from mirsolve.linear.exact.coefficients.box_search import BoxSearch
-from mirsolve.linear.exact.forecast import on_limits
-from mirsolve.linear.exact.subproblem import Subproblem
-from mirsolve.linear.presolve.compile import presolve
+from mirsolve.linear.presolve.whitening import Scaling
 from mirsolve.linear.run import Run
+from mirsolve.linear.subproblem import Subproblem
 
-# Boxes lose precision this far from their origin, in spreads of the labels.
+# Boxes lose precision this far from their origin, in spreads of the labels. Only the near box follows a bound exactly.
 ASTRAY = 100.0
 
 
 class CoefficientSearch:
-    """Under a coefficient bound, searches without it, in whitened coordinates, for as long as that gains nothing.
+    """Wild values leave thin valleys at the scale of the other values, and flat directions at their own.
 
-    Dropping limits can only lower the optimum, so that search's bound holds for the run.
+    Either may be the easier to close, so both scales take turns. Each search is a complete proof.
     """
 
     def __init__(self, run: Run) -> None:
-        self._run = run
         self._searches = [BoxSearch(run)]
-        if run.bags.bounded and not on_limits(run.bags, run.incumbent):
-            free = presolve(run.design.problem, replace(run.options, coef_bound=None))
-            self._searches.append(BoxSearch(Subproblem(free, run)))
+        if run.design.basis.has_wild_values:
+            self._searches.append(BoxSearch(Subproblem(run.design.variant(scaling=Scaling.WIDEST), run)))
         self._lock = threading.Lock()
 
     @property
@@ -35,14 +31,16 @@ class CoefficientSearch:
 
     @property
     def finished(self) -> bool:
-        return self._searches[0].finished
+        return all(search.finished for search in self._searches)
 
     def advance(self, thread: int) -> bool:
         """Search for a moment. Returns False if there was nothing for this thread to do."""
         with self._lock:
-            last = self._searches[-1]
-            place = 0 if last.finished or last.run.incumbent.loss < self._run.cutoff else -1
-            search = self._searches[place]
-            if np.abs(search.run.incumbent.beta - search.coordinates.origin).max(initial=0.0) > ASTRAY:
-                search = self._searches[place] = BoxSearch(search.run)
-        return search.advance(thread)
+            for place, search in enumerate(self._searches):
+                run, coordinates = search.run, search.coordinates
+                limit = coordinates.unit if run.bags.bounded else ASTRAY
+                if np.abs(run.incumbent.beta - coordinates.origin).max(initial=0.0) > limit:
+                    self._searches[place] = BoxSearch(run)
+            searches = self._searches.copy()
+        # A thread must come back to every search, since it may hold boxes of each.
+        return any([search.advance(thread) for search in searches])  # noqa: C419

@@ -11,12 +11,12 @@ from itertools import islice
 import numpy as np
 
 from mirsolve.base.arrays import Ints, bag_of_rows, cheapest_rows, offsets_from_sizes
-from mirsolve.data.options import EXACT_FIT
+from mirsolve.data.precision import LOOSEST_FIT
 from mirsolve.linear.exact.exact_fit import tree as equations
 from mirsolve.linear.exact.exact_fit.conflicts import conflict_loss
 from mirsolve.linear.exact.exact_fit.tree import Log, Span, System, Tolerances, Tree
 from mirsolve.linear.presolve.compile import Presolved
-from mirsolve.linear.presolve.whitening import scaling_basis
+from mirsolve.linear.presolve.whitening import Scaling
 from mirsolve.linear.run import Run
 
 # Rows times features. The search needs at most about 50 bytes for each.
@@ -25,7 +25,7 @@ LOG_ENTRIES = 2**20
 WORK_PER_CALL = 4_000_000
 # The loose tree sees through data that were saved with few digits. The strict one tells nearly equal rows apart.
 LOOSE = Tolerances(distance=3e-3, residual=3e-2, spare_bags=0)
-STRICT = Tolerances(distance=3e-7, residual=EXACT_FIT, spare_bags=0)
+STRICT = Tolerances(distance=3e-7, residual=LOOSEST_FIT, spare_bags=0)
 # Without an intercept, labels may dwarf their spread. Nearly dependent rows then magnify their rounding errors.
 LABEL_ROUNDING = 1e-10
 # A fit may be inexact, or break the coefficient bound or injectivity, which the search ignores. A tree gets this many.
@@ -42,7 +42,7 @@ class ExactFitSearch:
     """A search on one thread that offers its fit or its bound to the run. It may finish with neither."""
 
     def __init__(self, run: Run) -> None:
-        self.finished = not _fits_in_memory(run.design)
+        self.finished = not _applies(run.design)
         self._run = run
         self._work = _search(run)
 
@@ -59,7 +59,7 @@ class ExactFitSearch:
 def looks_combinatorial(run: Run) -> bool:
     """Whether few rows are likely to determine others, which is what the search lives on."""
     design = run.design
-    if not _fits_in_memory(design):
+    if not _applies(design):
         return False
     features = design.problem.features
     random = np.random.default_rng(0)
@@ -75,8 +75,10 @@ def looks_combinatorial(run: Run) -> bool:
     return design.bags.width > 2 and len(slopes) <= 0.6 * len(points)
 
 
-def _fits_in_memory(design: Presolved) -> bool:
-    return design.problem.n_rows * (design.problem.n_features + 2) <= MOST_ENTRIES
+def _applies(design: Presolved) -> bool:
+    """Only a plain sum of residuals can be 0, and the search must fit in memory."""
+    plain = design.objective.terms(design.problem) <= {"known"} and bool((design.candidates.weights == 1).all())
+    return plain and design.problem.n_rows * (design.problem.n_features + 2) <= MOST_ENTRIES
 
 
 def _search(run: Run) -> Iterator[bool]:
@@ -88,7 +90,7 @@ def _search(run: Run) -> Iterator[bool]:
         bound = yield from _least_conflict(run.design, first_rows, entries)
         run.raise_bound(bound)
         # A smaller bound leaves room for a fit that counts as exact.
-        if bound > len(run.bags.labels) * EXACT_FIT**run.options.power:
+        if bound > run.bags.n_bags * LOOSEST_FIT**run.bags.power:
             yield from islice(_near_fits(run, system, row_equations, tolerances), NEAR_FIT_CALLS)
             return
 
@@ -102,7 +104,7 @@ def _near_fits(run: Run, system: System, row_equations: Ints, tolerances: Tolera
 
 def _traverse(run: Run, system: System, row_equations: Ints, tolerances: Tolerances) -> Generator[bool, None, Ints]:
     """Offer the fits of one whole tree. Returns its conflicts if they rule out every fit, and otherwise none."""
-    rounding = LABEL_ROUNDING * float(np.abs(run.bags.labels).max())
+    rounding = LABEL_ROUNDING * float(np.abs(run.bags.targets).max())
     span, tree = _root(system, tolerances._replace(residual=tolerances.residual + rounding))
     log = Log(np.empty(0 if tolerances.spare_bags else LOG_ENTRIES, np.int64), np.full(len(system.labels), -1))
     fitted = np.zeros(len(system.labels), bool)
@@ -120,7 +122,7 @@ def _traverse(run: Run, system: System, row_equations: Ints, tolerances: Toleran
 
 def _least_conflict(design: Presolved, first_rows: Ints, entries: Ints) -> Generator[bool, None, float]:
     """Every assignment uses all the equations of some logged conflict, and so loses at least as much as the mildest."""
-    power, owners = design.options.power, bag_of_rows(design.bags.offsets)
+    power, owners = design.bags.power, bag_of_rows(design.bags.offsets)
     losses = set()
     entry = 0
     while entry < len(entries):
@@ -128,14 +130,14 @@ def _least_conflict(design: Presolved, first_rows: Ints, entries: Ints) -> Gener
         rows = first_rows[entries[entry + 2 : end]]
         # The user's own numbers, which no shift or scaling has rounded.
         features = np.column_stack(
-            [np.full(len(rows), float(design.options.intercept)), design.problem.features[design.rows[rows]]]
+            [np.full(len(rows), float(design.objective.intercept)), design.problem.features[design.rows[rows]]]
         )
         if not (loss := conflict_loss(features, design.problem.labels[owners[rows]], power)):
             return 0.0
         losses.add(loss)
         entry = end
         yield False
-    return math.nextafter(min(losses, default=0) / Fraction(design.label_unit) ** power, 0.0)
+    return math.nextafter(min(losses, default=0) / Fraction(design.frame.label_unit) ** power, 0.0)
 
 
 def _distinct_equations(design: Presolved) -> tuple[Ints, Ints]:
@@ -149,24 +151,23 @@ def _distinct_equations(design: Presolved) -> tuple[Ints, Ints]:
 
 def _system(design: Presolved, first_rows: Ints, row_equations: Ints) -> System:
     owners = bag_of_rows(design.bags.offsets)
-    features, rows = design.problem.features, design.rows[first_rows]
+    features, count, bags = design.problem.features, len(first_rows), design.bags
     if np.count_nonzero(features) <= max(SPARSE_SHARE * features.size, len(features)):
         # Whitening would fill in the zeros.
-        vectors = scaling_basis(features, design.rows, design.options.intercept).apply(features, rows)
-    else:
-        vectors = design.bags.features[first_rows]
+        bags = design.variant(scaling=Scaling.AXES).bags
+    vectors, targets = bags.features[first_rows], bags.targets[first_rows]
     lengths = np.linalg.norm(vectors, axis=1)
     lengths[lengths == 0] = 1.0
     vectors /= lengths[:, None]
-    bags, members = np.divmod(np.unique(owners * len(rows) + row_equations), len(rows))
+    holders, members = np.divmod(np.unique(owners * count + row_equations), count)
     return System(
         np.ascontiguousarray(vectors.T),
-        design.bags.labels[owners[first_rows]] / lengths,
+        targets / lengths,
         lengths,
-        offsets_from_sizes(np.bincount(bags)),
+        offsets_from_sizes(np.bincount(holders)),
         members,
         offsets_from_sizes(np.bincount(members)),
-        bags[np.argsort(members, kind="stable")],
+        holders[np.argsort(members, kind="stable")],
     )
 
 

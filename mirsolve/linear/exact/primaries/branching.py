@@ -50,7 +50,7 @@ class Workspace(NamedTuple):
     sharer_starts: Ints  # For each instance, where `sharers` lists its places.
     sharers: Ints
     fruitless: Ints  # For each level, how many looks ahead in a row have shown nothing.
-    # Scratch for the fits that the quadratic only bounds: L1, and those under limits.
+    # Scratch for the fits that the quadratic only bounds: L1, and those under bounds.
     beta: Floats
     reduced: Floats
     vectors: Floats
@@ -60,19 +60,28 @@ class Workspace(NamedTuple):
 
 
 @inner
+def _squared_cost(bags: Bags, row: int) -> float:
+    """The cost in the quadratic. For L1, sum(|r| + cost) is at least the root of sum(r ** 2 + cost ** 2)."""
+    return bags.costs[row] * (1.0 if bags.power == 2 else bags.costs[row])
+
+
+@inner
 def _fit(bags: Bags, path: Path, space: Workspace, count: int) -> float:
-    """A lower bound on the loss of the first `count` primaries, which heeds the limits and the power."""
+    """A lower bound on the loss of the first `count` primaries, which heeds the bounds and the power."""
     level, beta = count - space.singletons, space.beta
-    if bags.power == 2:
-        excess = minimise_factor(path.factors[level], bags.limits, beta, space.reduced, space.vectors)
-        return path.minima[level] + (excess if excess > 0.0 else 0.0)
-    if path.minima[level] == 0.0 and not space.bounded:
-        return 0.0
     # Each fit starts from the last, unless that lies so far out that it would cost accuracy.
     for k in range(len(beta)):
         if not abs(beta[k]) < FAR_START:
             beta[k] = 0.0
-    return minimise_deviations(bags, path.bags, path.rows, count, beta, space.edges, space.numbers, space.places)
+    if bags.power == 2:
+        excess = minimise_factor(bags, path.factors[level], beta, space.reduced, space.vectors)
+        return path.minima[level] + (excess if excess > 0.0 else 0.0)
+    if path.minima[level] == 0.0 and not space.bounded:
+        return 0.0
+    costs = 0.0
+    for depth in range(count):
+        costs += bags.costs[path.rows[depth]]
+    return costs + minimise_deviations(bags, path.rows, count, beta, space.edges, space.numbers, space.places)
 
 
 @inner
@@ -82,9 +91,9 @@ def _plain_squares(bags: Bags, path: Path, space: Workspace) -> float:
     for k in range(len(factor)):
         for column in range(len(row)):
             factor[k, column] = 0.0
-    for depth in range(len(bags.labels)):
-        load_row(bags, path.bags[depth], path.rows[depth], row)
-        squares += givens_update(factor, factor, row, 1.0)
+    for primary in path.rows:
+        load_row(bags, primary, row)
+        squares += givens_update(factor, factor, row, 1.0, bags.resolution) + _squared_cost(bags, primary)
     return squares
 
 
@@ -92,34 +101,36 @@ def _plain_squares(bags: Bags, path: Path, space: Workspace) -> float:
 def _list_options(bags: Bags, ahead: OpenBags, path: Path, level: int, bag: int, room: float) -> None:
     """List the bag's rows that raise the quadratic by less than `room`.
 
-    Unless the problem is injective, a row is the right choice only where its square is at most its rival's. There,
+    Unless the problem is injective, a row is the right choice only where its loss is at most its rival's. There,
     adding any multiple of the difference can only lower the quadratic, while it lifts the minimum.
     """
     first, count = bags.offsets[bag], 0
     start = ahead.slot_starts[bag // LANES] * LANES + bag % LANES
-    residuals, leverages = ahead.residuals[start:], ahead.leverages[start:]
-    nearest = 0
-    for at in range(0, (bags.offsets[bag + 1] - first) * LANES, LANES):
-        if abs(residuals[at]) < abs(residuals[nearest]):
-            nearest = at
-        if path.barred[start + at] == 0.0 and not residuals[at] ** 2 > room * (1.0 + leverages[at]):
+    residuals, leverages, rises = ahead.residuals[start:], ahead.leverages[start:], path.penalties[level]
+    nearest, least = first, np.inf
+    for row in range(first, bags.offsets[bag + 1]):
+        at, cost = (row - first) * LANES, _squared_cost(bags, row)
+        if residuals[at] ** 2 + cost < least:
+            nearest, least = row, residuals[at] ** 2 + cost
+        rise = residuals[at] ** 2 / (1.0 + leverages[at]) + cost
+        if path.barred[start + at] == 0.0 and not room < rise < np.inf:
             place = count
-            while place:
-                other = (path.options[level, place - 1] - first) * LANES
-                if residuals[other] ** 2 / (1.0 + leverages[other]) >= residuals[at] ** 2 / (1.0 + leverages[at]):
-                    break
-                path.options[level, place] = path.options[level, place - 1]
+            while place and rises[place - 1] < rise:
+                path.options[level, place], rises[place] = path.options[level, place - 1], rises[place - 1]
                 place -= 1
-            path.options[level, place] = first + at // LANES
+            path.options[level, place], rises[place] = row, rise
             count += 1
-    path.untried[level], path.rivals[level] = count, first + nearest // LANES
-    rival, rival_leverage = abs(residuals[nearest]), leverages[nearest]
+    path.untried[level], path.rivals[level] = count, nearest
+    rival, rival_leverage = np.sqrt(least), leverages[(nearest - first) * LANES]
     for option in range(count):
-        at = (path.options[level, option] - first) * LANES
-        own, leverage = abs(residuals[at]), leverages[at]
+        row = path.options[level, option]
+        at = (row - first) * LANES
+        own, leverage = np.sqrt(residuals[at] ** 2 + _squared_cost(bags, row)), leverages[at]
         # The multiplier at which the two residuals meet, damped. Times the rival's leverage, it stays below 1.
         penalty = MOST_CURVATURE * (own - rival * (1.0 + leverage)) / (own * rival_leverage + rival * leverage)
         usable = penalty > 0.0 and rival_leverage < MOST_LEVERAGE and len(bags.instances) == 0
+        # Under L1, the lesser loss has the lesser square only if the costs are equal.
+        usable &= bags.power == 2 or bags.costs[row] == bags.costs[nearest]
         path.penalties[level, option] = min(penalty, MOST_PENALTY) if usable else 0.0
 
 
@@ -136,9 +147,9 @@ def _claim(bags: Bags, path: Path, space: Workspace, depth: int, change: float) 
 @lean_kernel
 def descend_tree(
     bags: Bags, ahead: OpenBags, path: Path, space: Workspace, cutoff: float, depth: int, budget: float
-) -> tuple[int, int]:
-    """Search for about `budget` operations, and return why it stopped and the new depth. Start at depth 0."""
-    width, row = bags.features.shape[1], space.vectors[0]
+) -> tuple[int, int, int]:
+    """Search for about `budget` operations, from depth 0 at first. Returns why it stopped, the depth, and the nodes."""
+    width, row, nodes = bags.features.shape[1], space.vectors[0], 0
     # The sum of absolute residuals is at least the root of the sum of their squares.
     most = cutoff if bags.power == 2 else cutoff * abs(cutoff)
     group_work = (width + 4) ** 2 * len(ahead.slots) / (len(ahead.slot_starts) - 1)
@@ -147,14 +158,14 @@ def descend_tree(
         level = depth - space.singletons
         if level < 0:
             path.bags[depth] = path.rows[depth] = depth
-            load_row(bags, depth, depth, row)
-            path.minima[0] += givens_update(path.factors[0], path.factors[0], row, 1.0)
+            load_row(bags, depth, row)
+            path.minima[0] += givens_update(path.factors[0], path.factors[0], row, 1.0, bags.resolution)
             _claim(bags, path, space, depth, 1.0)
             depth += 1
             continue
         if path.untried[level] == UNEXPANDED:
             path.untried[level], room, idle = 0, most - path.minima[level], space.fruitless[level]
-            if room > 0.0:
+            if not room <= 0.0:  # An overflow must not close the node.
                 hasty = idle > PATIENCE and idle % PATIENCE != 0
                 bag, score, weighed = choose_bag(
                     ahead, path.factors[level], path.taken, path.barred, room, depth, space.singletons // LANES, hasty
@@ -168,31 +179,35 @@ def descend_tree(
                         space.fruitless[level] = idle + 1
         if path.untried[level] == 0:
             if level == 0:
-                return EXHAUSTED, depth
+                return EXHAUSTED, depth, nodes
             depth -= 1
             _claim(bags, path, space, depth, -1.0)
             continue
 
         path.untried[level] -= 1
+        nodes += 1
         path.rows[depth] = path.options[level, path.untried[level]]
         penalty, factor = path.penalties[level, path.untried[level]], path.factors[level + 1]
-        load_row(bags, path.bags[depth], path.rows[depth], row)
-        path.minima[level + 1] = path.minima[level] + givens_update(path.factors[level], factor, row, 1.0 + penalty)
+        load_row(bags, path.rows[depth], row)
+        rise = givens_update(path.factors[level], factor, row, 1.0 + penalty, bags.resolution)
+        rise += (1.0 + penalty) * _squared_cost(bags, path.rows[depth])
         if penalty > 0.0:
-            load_row(bags, path.bags[depth], path.rivals[level], row)
-            path.minima[level + 1] += givens_update(factor, factor, row, -penalty)
+            load_row(bags, path.rivals[level], row)
+            rise += givens_update(factor, factor, row, -penalty, bags.resolution)
+            rise -= penalty * _squared_cost(bags, path.rivals[level])
+        path.minima[level + 1] = path.minima[level] + (rise if rise < np.inf else np.nan)
         if path.minima[level + 1] >= most:
             continue
         if bags.power == 1 or space.bounded:
             budget -= ((depth if bags.power == 1 else 0) + width + 8) * (width + 4) ** 2
             if _fit(bags, path, space, depth + 1) >= cutoff:
                 continue
-        if depth + 1 == len(bags.labels):
+        if depth + 1 == len(bags.offsets) - 1:
             budget -= depth * (width + 4) ** 2
-            if _plain_squares(bags, path, space) < most:
-                return LEAF, depth
+            if not most <= _plain_squares(bags, path, space) < np.inf:
+                return LEAF, depth, nodes
             continue
         _claim(bags, path, space, depth, 1.0)
         depth += 1
         path.untried[level + 1] = UNEXPANDED
-    return PAUSED, depth
+    return PAUSED, depth, nodes

@@ -1,6 +1,6 @@
 """Looking ahead at the open bags: either they cannot be fitted within the cutoff, or one is chosen to branch on.
 
-One more instance, of residual r and leverage h, raises the least sum of squares by r ** 2 / (1 + h).
+One more instance, of residual r and leverage h, raises the least sum of squares by r ** 2 / (1 + h), and its cost.
 """
 
 from typing import Any
@@ -22,7 +22,7 @@ from mirsolve.base.simd import (
     total,
 )
 from mirsolve.linear.exact.primaries.joint_bound import joint_rise_reaches
-from mirsolve.linear.exact.primaries.open_bags import OpenBags, weigh_slot
+from mirsolve.linear.exact.primaries.open_bags import OpenBags, cost_place, weigh_slot
 
 # These constants affect speed alone. A bag with a score below the first is good enough to branch on.
 GOOD_SCORE = 0.3
@@ -30,6 +30,8 @@ GOOD_SCORE = 0.3
 JOINT_DEPTH, PATIENT_DEPTH = 3, 6
 # A rival counts half once it costs this many times the open bags' mean share of the room.
 CLEAR_LEAD = 5.0
+# A bag with a row of greater leverage is left out of the joint bound, whose coordinates are inexact for it.
+MOST_LEVERAGE = 1e10
 
 
 @inner
@@ -45,10 +47,11 @@ def _score_group(ahead: OpenBags, group: int, factor: Floats, barred: Floats, ro
         residual, leverage = load(ahead.residuals, slot * LANES), load(ahead.leverages, slot * LANES)
         # Should both overflow, `greater` turns the NaN into no rise.
         used = greater(residual * residual / multiply_add(leverage, splat(room), splat(room)), zero)
+        used = multiply_add(load(ahead.slots, cost_place(ahead, slot)), splat(1.0 / room), used)
         left = if_less(zero, load(barred, slot * LANES), zero, greater(one - used, zero))
         store(ahead.shares, slot * LANES, left)
         nearest = if_less(zero, left, lesser(abs(residual), nearest), nearest)
-        left_out = if_less(zero, left, if_less(leverage, splat(1e100), left_out, one), left_out)
+        left_out = if_less(zero, left, if_less(leverage, splat(MOST_LEVERAGE), left_out, one), left_out)
     store(ahead.distances, group * LANES, if_less(zero, left_out, zero, nearest))
     scores = zero
     for slot in range(ahead.slot_starts[group], ahead.slot_starts[group + 1]):

@@ -12,7 +12,8 @@ from mirsolve.base.simd import LANES, if_less, load, multiply_add, splat, store
 class OpenBags(NamedTuple):
     """Bag j is lane j % 8 of group j // 8. Its i-th instance is in the group's i-th slot, at place slot * 8 + lane."""
 
-    slots: Floats  # (slots, width + 2, lanes): the features, the label, and the square of a negligible entry.
+    slots: Floats  # (slots, width + 2, lanes): the features, the target, and the cost as a square.
+    resolution: Floats
     slot_starts: Ints  # For each group, and one more.
     # The rest is one thread's scratch.
     entries: Floats  # (slots, width, lanes): the features in the factor's coordinates, negated.
@@ -26,6 +27,12 @@ class OpenBags(NamedTuple):
     scales: Floats  # From the factor's coordinates to u.
     triangle: Floats
     variances: Floats  # For each depth; see `joint_rise_reaches`.
+
+
+@inner
+def cost_place(ahead: OpenBags, slot: int) -> int:
+    """Where the slot's costs start in `slots`, counted flat."""
+    return ((slot + 1) * ahead.slots.shape[1] - 1) * LANES
 
 
 @inner
@@ -44,5 +51,5 @@ def weigh_slot(ahead: OpenBags, slot: int, factor: Floats) -> None:
         if factor[k, k] > 0.0:
             leverage = multiply_add(entry * entry, splat(1.0 / factor[k, k]), leverage)
         else:
-            leverage = if_less(load(slots, start + (width + 1) * LANES), entry * entry, splat(np.inf), leverage)
+            leverage = if_less(splat(ahead.resolution[k]), abs(entry), splat(np.inf), leverage)
     store(ahead.leverages, slot * LANES, leverage)

@@ -10,7 +10,6 @@ from mirsolve.base.simd import LANES, aligned
 from mirsolve.engine.frontier import Frontier
 from mirsolve.linear.exact.primaries.branching import EXHAUSTED, LEAF, UNEXPANDED, Path, Workspace, descend_tree
 from mirsolve.linear.exact.primaries.open_bags import OpenBags
-from mirsolve.linear.refit.least_squares import DEPENDENT
 from mirsolve.linear.run import Run
 
 OPERATIONS_A_CALL = 4e6
@@ -21,17 +20,25 @@ class PrimarySearch:
 
     def __init__(self, run: Run) -> None:
         self.run = run
-        self._bags, self._rows = run.bags.select(_promising_order(run))
-        bags, sizes, owners = self._bags, np.diff(self._bags.offsets), bag_of_rows(self._bags.offsets)
+        bags, self._rows = run.bags.select(_promising_order(run))
+        # Every solution pays each bag's least cost, so the tree need not wait to meet it.
+        least = np.minimum.reduceat(bags.costs, bags.offsets[:-1])
+        self._bags, self._least_cost = (
+            bags._replace(costs=bags.costs - np.repeat(least, bags.sizes)),
+            float(least.sum()),
+        )
+        bags, sizes, owners = self._bags, self._bags.sizes, bag_of_rows(self._bags.offsets)
         self._singletons = int((sizes == 1).sum())
         self._slot_starts = offsets_from_sizes(np.maximum.reduceat(sizes, np.arange(0, len(sizes), LANES)))
         slots = self._slot_starts[owners // LANES] + positions_in_bags(bags.offsets)
         self._places = slots * LANES + owners % LANES
         self._slots = aligned(self._slot_starts[-1] * (bags.width + 2) * LANES).reshape(-1, bags.width + 2, LANES)
-        negligible = DEPENDENT * np.abs(bags.features).max(axis=1, initial=0.0)
-        self._slots[slots, :, owners % LANES] = np.column_stack([bags.features, bags.labels[owners], negligible**2])
+        self._slots[slots, :, owners % LANES] = np.column_stack(
+            [bags.features, bags.targets, bags.costs ** (2 / bags.power)]
+        )
         self._frontier: Frontier[tuple[Path, int]] = Frontier()
         self._frontier.add(0.0, (self._root(), 0))
+        self._rounding = run.incumbent, run.rounding()
         self._held: dict[int, tuple[Path, int]] = {}
         self._scratch: dict[int, tuple[OpenBags, Workspace]] = {}
 
@@ -50,7 +57,8 @@ class PrimarySearch:
         if thread not in self._scratch:
             self._scratch[thread] = self._open_bags(), self._workspace()
         (path, depth), (ahead, space) = subtree, self._scratch[thread]
-        event, depth = descend_tree(self._bags, ahead, path, space, self.run.cutoff, depth, OPERATIONS_A_CALL)
+        event, depth, nodes = descend_tree(self._bags, ahead, path, space, self._cutoff(), depth, OPERATIONS_A_CALL)
+        self.run.count(nodes)
         if event == EXHAUSTED:
             self._frontier.hold(thread, math.inf)
             return True
@@ -62,6 +70,13 @@ class PrimarySearch:
         self._held[thread] = path, depth
         return True
 
+    def _cutoff(self) -> float:
+        """The run's, raised by what rounding can add to a least loss."""
+        run = self.run
+        if self._rounding[0] is not run.incumbent:
+            self._rounding = run.incumbent, run.rounding()
+        return run.shifted(run.cutoff, self._rounding[1]) - self._least_cost if run.cutoff > self._least_cost else 0.0
+
     def _share(self, path: Path, depth: int) -> None:
         """Put the shallowest untried options on offer for an idle thread."""
         for level in np.flatnonzero(path.untried[: max(depth - self._singletons, 0)])[:1]:
@@ -70,7 +85,7 @@ class PrimarySearch:
             self._frontier.add(0.0, (given, depth))
 
     def _root(self) -> Path:
-        count, width, largest = len(self._bags.labels), self._bags.width, np.diff(self._bags.offsets).max()
+        count, width, largest = self._bags.n_bags, self._bags.width, self._bags.sizes.max()
         levels = count - self._singletons
         taken, barred = np.full((len(self._slot_starts) - 1) * LANES, np.inf), np.ones(len(self._slots) * LANES)
         taken[:count] = barred[self._places] = 0.0
@@ -91,6 +106,7 @@ class PrimarySearch:
         places, bags, width = len(self._slots) * LANES, len(self._slot_starts) * LANES, self._bags.width
         return OpenBags(
             slots=self._slots,
+            resolution=self._bags.resolution,
             slot_starts=self._slot_starts,
             entries=aligned(places * width),
             residuals=aligned(places),
@@ -106,7 +122,7 @@ class PrimarySearch:
         )
 
     def _workspace(self) -> Workspace:
-        bags, count, width = self._bags, len(self._bags.labels), self._bags.width
+        bags, count, width = self._bags, self._bags.n_bags, self._bags.width
         return Workspace(
             singletons=self._singletons,
             bounded=bags.bounded,
@@ -116,7 +132,7 @@ class PrimarySearch:
             beta=np.zeros(width),
             reduced=np.zeros((width, width + 1)),
             vectors=np.zeros((4, width + 1)),
-            edges=np.zeros((width + 2, width)),
+            edges=np.zeros((width + 3, width)),
             numbers=np.zeros((4, count)),
             places=np.zeros((2, max(count, width)), np.int64),
         )
@@ -124,7 +140,7 @@ class PrimarySearch:
 
 def _promising_order(run: Run) -> Ints:
     """Small bags branch least. Extreme labels, and rivals that fit the incumbent badly, expose a wrong turn soonest."""
-    bags, sizes = run.bags, np.diff(run.bags.offsets)
-    misses = np.abs(np.repeat(bags.labels, sizes) - bags.features @ run.incumbent.beta)
+    bags, sizes = run.bags, run.bags.sizes
+    misses = bags.losses(run.incumbent.beta) ** (1 / bags.power)
     misses[run.incumbent.primaries] = np.inf
-    return np.lexsort((-np.abs(bags.labels) - 0.7 * np.minimum.reduceat(misses, bags.offsets[:-1]), sizes))
+    return np.lexsort((-np.abs(bags.first_targets) - 0.7 * np.minimum.reduceat(misses, bags.offsets[:-1]), sizes))
