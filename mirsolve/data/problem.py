@@ -20,7 +20,10 @@ from mirsolve.base.arrays import (
 )
 from mirsolve.base.checks import require_known
 from mirsolve.base.errors import InputError
+from mirsolve.data.id_types import id_types_of
 from mirsolve.data.identity import check_identities
+from mirsolve.data.numeric import bag_values
+from mirsolve.data.stacking import feature_fields, row_values
 
 # The values of `Problem.known`.
 PRIMARY, NOT_PRIMARY, OPEN = 1, 0, -1
@@ -109,10 +112,6 @@ class Problem:
         `instance_ids`, `cost`, `score` and `known` hold a list a bag, and `weight` a number a bag. In `known`, True
         marks the primary, False a row that is not, and None or NaN a row that is open.
         """
-        from mirsolve.data.id_types import id_types_of
-        from mirsolve.data.stacking import feature_fields, row_values
-        from mirsolve.data.tables.frames import bag_values
-
         bags = list(bags)
         fields = feature_fields(bags, feature_names)
         if fields["feature_names"] is None:

@@ -1,31 +1,29 @@
 """Bags that are held one by one, as arrays, masked arrays, sparse matrices or data frames, stacked into rows."""
 
 from collections.abc import Iterable, Sequence, Sized
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from mirsolve.base.arrays import Floats, Ints, offsets_from_sizes
+from mirsolve.base.arrays import Ints, offsets_from_sizes
 from mirsolve.base.errors import InputError
-from mirsolve.data.tables import Table, encode_features
-from mirsolve.data.tables.cells import missing_cells, read_columns, refuse_missing
-from mirsolve.data.tables.frames import as_pandas, instance_rows, unmasked_rows
-from mirsolve.data.tables.table import listing
+from mirsolve.data.numeric import instance_rows, unmasked_rows
 
 
-def stack_bags(bags: Iterable[Any]) -> tuple[Table | Floats, Ints]:
-    """The rows of all bags, in a form that `feature_matrix` takes, and the bags' sizes."""
+def stack_bags(bags: Iterable[Any]) -> tuple[Any, Ints]:
+    """The rows of all bags, as an array or a `Table` for `feature_matrix`, and the bags' sizes."""
     bags = list(bags)
     if not bags:
         raise InputError("There are no bags. Give at least one.")
-    frames = [as_pandas(bag) for bag in bags]
-    if all(frame is not None and not isinstance(frame.columns, pd.RangeIndex) for frame in frames):
-        return _stack_frames(frames)
-    named = {tuple(frame.columns) for frame in frames if frame is not None}
-    if len(named) > 1 and len({len(columns) for columns in named}) == 1:
-        raise InputError("Some bags have no column names, and others differ in theirs. Give all bags in one form.")
+    # Plain arrays need no pandas, which is slow to load.
+    if not all(isinstance(bag, list | tuple) or (isinstance(bag, np.ndarray) and not bag.dtype.names) for bag in bags):
+        from mirsolve.data.tables.bag_frames import stack_frames
+        from mirsolve.data.tables.size import check_size
+
+        if stacked := stack_frames(bags):
+            return stacked
+        if shapes := [bag.shape for bag in bags if hasattr(bag, "toarray")]:
+            check_size(sum(shape[0] for shape in shapes), shapes[0][-1], "The bags")
     arrays = [instance_rows(bag, f"Bag {number}") for number, bag in enumerate(bags, 1)]
     for number, array in enumerate(arrays, 1):
         if array.ndim != 2 or array.shape[1] != arrays[0].shape[1]:
@@ -41,19 +39,11 @@ def feature_fields(bags: Sequence[Any], feature_names: Sequence[str] | None) -> 
     rows, sizes = stack_bags(bags)
     names = None if feature_names is None else tuple(map(str, feature_names))
     fields: dict[str, Any] = {"offsets": offsets_from_sizes(sizes)}
-    if not isinstance(rows, Table):
+    if isinstance(rows, np.ndarray):
         return fields | {"features": rows, "feature_names": names}
-    columns = list(range(len(rows.columns)))
-    if names is not None and set(names) <= set(rows.names):
-        columns = [rows.names.index(name) for name in names]
-    elif names is not None:
-        if len(names) != len(columns):
-            raise InputError(f"feature_names must choose among the columns {listing(rows.names)}, or rename them all.")
-        rows = replace(rows, header=names)
-    values = read_columns(rows, columns, numeric={}, words=())
-    refuse_missing(rows, {column: missing_cells(cells) for column, cells in values.items()}, "Fill it in.")
-    encoded = encode_features(rows, values, np.arange(sizes.sum()), columns)
-    return fields | dict(zip(("features", "feature_names", "levels"), encoded, strict=True))
+    from mirsolve.data.tables.bag_frames import encode_frames
+
+    return fields | encode_frames(rows, names)
 
 
 def row_values(lists: Sequence[Any] | None, keyword: str, bags: Sequence[Any], sizes: Ints) -> Any:
@@ -64,24 +54,11 @@ def row_values(lists: Sequence[Any] | None, keyword: str, bags: Sequence[Any], s
     if not isinstance(lists, Sized) or len(lists) != len(bags):
         raise InputError(remedy)
     joined: list[Any] = []
+    values: Any
     for values, bag, size in zip(lists, bags, sizes, strict=True):
-        if np.ma.isMaskedArray(bag) and isinstance(values, Sized) and len(values) == len(bag):
-            values = [value for value, kept in zip(values, unmasked_rows(bag), strict=True) if kept]  # type: ignore[call-overload]
-        if not isinstance(values, Sized) or len(values) != size:
+        if np.ma.isMaskedArray(bag) and hasattr(values, "__len__") and len(values) == len(bag):
+            values = [value for value, kept in zip(values, unmasked_rows(bag), strict=True) if kept]
+        if not hasattr(values, "__len__") or len(values) != size:
             raise InputError(remedy)
-        joined += [None if value is pd.NA or value is np.ma.masked else value for value in values]  # type: ignore[attr-defined]
+        joined += [None if type(value).__name__ in ("NAType", "MaskedConstant") else value for value in values]
     return joined
-
-
-def _stack_frames(frames: Sequence[Any]) -> tuple[Table, Ints]:
-    first = frames[0].columns
-    if not first.is_unique:
-        raise InputError(f"Bag 1 has two columns named {first[first.duplicated()][0]!r}. Rename or remove one.")
-    for number, frame in enumerate(frames, 1):
-        if not frame.columns.equals(first) and (len(frame.columns) != len(first) or set(frame.columns) != set(first)):
-            ours, theirs = (listing([str(name) for name in names]) for names in (frame.columns, first))
-            raise InputError(f"Bag {number} has the columns {ours}, and bag 1 has {theirs}. Give all bags the same.")
-    sizes = np.array([len(frame) for frame in frames])
-    rows = pd.concat(frames, ignore_index=True)
-    places = pd.Index(np.repeat(np.arange(1, len(frames) + 1), sizes), name="bag")
-    return Table("The bags", [str(name) for name in rows], [cells for _, cells in rows.items()], places), sizes

@@ -63,7 +63,7 @@ def split_columns(
         pieces = _pieces(pa.py_buffer(data)[start:], separator, usual, quoted, missing)
     count = sum(len(piece.rows) for piece in pieces)
     # Few files have line breaks inside cells, and counting them cell by cell is slow.
-    broken = quoted and (bytes(data).count(b"\n") != count or re.search(b"\r[^\n]", data))
+    broken = quoted and _count_breaks(np.frombuffer(data, np.uint8)) != count
     lines = first_line + (_line_offsets(pieces) if broken else np.arange(count))
     widths, kept = np.empty(count, np.int64), np.empty(count, bool)
     for rows, cells in pieces:
@@ -76,20 +76,41 @@ def split_columns(
             raise too_long(f"{source.name}, line {lines[rows[overfull[0]]]}", row, most - 1)
     width = min(most, widths[kept].max(initial=0))
     check_size(int(kept.sum()), width - 4, source.name)
-    columns = [pd.Series(column, dtype="str") for column in _merged(pieces, kept, width).columns]
+    columns = [
+        pd.Series(pd.arrays.ArrowExtensionArray(column), copy=False) for column in _merged(pieces, kept, width).columns
+    ]
     return Grid(columns, lines[kept], widths[kept])
 
 
 def _unpadded(text: bytes, separator: str) -> bytes:
     """Arrow takes each space as a separator of its own, and sees no quote that follows padding."""
     if separator == " ":
-        if not any(run in text for run in (b"  ", b"\t", b" \n", b" \r", b"\n ", b"\r ")) and text == text.strip(b" "):
-            return text
-        text = re.sub(rb"(?<!\S)" + _QUOTED + rb"|(?<!\S)[ \t]+|[ \t]+(?![^\r\n])", rb"\1", text)
-        return re.sub(rb"(?<!\S)" + _QUOTED + rb"|\t", lambda found: found[1] or b" ", text) if b"\t" in text else text
-    if b' "' not in text:
+        return _single_spaced(text)
+    if b" " not in text or b' "' not in text:
         return text
     return re.sub(rb"(?<![^\r\n" + re.escape(separator).encode() + rb"]) *" + _QUOTED, rb"\1", text)
+
+
+def _single_spaced(text: bytes) -> bytes:
+    codes = np.frombuffer(b"\n" + text + b"\n", np.uint8)
+    blank = (codes == ord(" ")) | (codes == ord("\t"))
+    if b'"' in text:
+        for start, end in (cell.span() for cell in re.finditer(rb'"(?<!\S")(?:[^"]|"")*+"', text)):
+            blank[start + 1 : end + 1] = False
+    # Of each run, the first blank stays, unless it starts or ends a line.
+    kept = ~(blank & np.roll(blank | _is_break(codes), 1))
+    codes, blank = codes[kept], blank[kept]
+    codes[blank] = ord(" ")
+    return codes[~(blank & np.roll(_is_break(codes), -1))][1:-1].tobytes()
+
+
+def _is_break(codes: np.ndarray) -> Flags:
+    return (codes == ord("\n")) | (codes == ord("\r"))
+
+
+def _count_breaks(codes: np.ndarray) -> int:
+    returns = np.flatnonzero(codes[:-1] == ord("\r"))
+    return int(np.count_nonzero(codes == ord("\n")) + np.count_nonzero(codes[returns + 1] != ord("\n")))
 
 
 def _pieces(text: Any, separator: str, width: int, quoted: bool, missing: Sequence[str] = ("",)) -> list[_Piece]:
@@ -113,7 +134,7 @@ def _pieces(text: Any, separator: str, width: int, quoted: bool, missing: Sequen
                 invalid_row_handler=None if threads else set_aside,
             ),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.large_string()),
+                column_types=dict.fromkeys(names, pa.string()),
                 null_values=missing,
                 quoted_strings_can_be_null=False,
                 strings_can_be_null=True,
@@ -137,7 +158,7 @@ def _pieces(text: Any, separator: str, width: int, quoted: bool, missing: Sequen
 def _line_offsets(pieces: list[_Piece]) -> Ints:
     spans = np.ones(sum(len(piece.rows) for piece in pieces), np.int64)
     for rows, cells in pieces:
-        everything = pa.chunked_array([chunk for column in cells.columns for chunk in column.chunks], pa.large_string())
+        everything = pa.chunked_array([chunk for column in cells.columns for chunk in column.chunks], pa.string())
         breaks = pc.count_substring_regex(everything, r"\r\n|\r|\n").fill_null(0).to_numpy()
         spans[rows] += breaks.reshape(cells.num_columns, -1).sum(axis=0)
     return np.cumsum(spans) - spans

@@ -35,6 +35,9 @@ from mirsolve.files.source import Source, empty_error
 # On a tie the earlier wins: commas and spaces also occur inside cells.
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SNIFFED_CELLS = 40
+# Fewer rows of a very wide table show its layout.
+_HEAD_CHARACTERS = 1 << 18
+_FEWEST_ROWS = 20
 
 
 def read_delimited(source: Source, hints: Hints) -> Table:
@@ -79,11 +82,12 @@ def write_delimited(problem: Problem, path: Path) -> None:
 
 
 def _first_lines(source: Source) -> Iterator[str]:
-    filled = 0
+    filled = size = 0
     for line in islice(source.lines(), 1000 * HEAD_ROWS):
         yield line
         filled += not re.match(r"[\s,;|]*(#(?!\w)|$)", line)
-        if filled == HEAD_ROWS:
+        size += len(line)
+        if filled == HEAD_ROWS or (size > _HEAD_CHARACTERS and filled > _FEWEST_ROWS):
             return
 
 
@@ -151,5 +155,5 @@ def _filled(cells: pd.Series) -> Flags:
 
 
 def _from_text_cells(cells: pd.Series) -> pd.Series:
-    marked = cells.str.startswith("'")
+    marked = cells.str.startswith("'").fillna(False)
     return cells.mask(marked, cells[marked].map(from_text_cell)) if marked.any() else cells

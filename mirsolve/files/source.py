@@ -1,5 +1,6 @@
 """A file's bytes and text, from a path or standard input, compressed or not."""
 
+import codecs
 import io
 import lzma
 import mmap
@@ -93,7 +94,10 @@ def as_utf8(source: Source, encoding: str | None = None) -> Source:
     if encoding is None and np.frombuffer(source.data, np.int8).min() > 0:
         # ASCII needs no converting, which for a large file takes longer than parsing it.
         return source
-    encoding = encoding or _encoding(source)
+    if encoding is None:
+        encoding = _encoding(source)
+        if encoding == "utf_8" and not source.starts_with(codecs.BOM_UTF8):
+            return source
     try:
         return Source(source.name, str(source.data, encoding).removeprefix("\ufeff").encode())
     except UnicodeError as error:

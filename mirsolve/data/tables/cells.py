@@ -125,7 +125,7 @@ def refuse_missing(table: Table, missing: Mapping[int, Flags], remedy: str) -> N
         fault = "the cell is empty" if table.cell(row, column) == "''" else f"{table.cell(row, column)} is no value"
     count = int(missing[column].sum())
     others = f" ({count:,} rows lack this column)" if count > 1 else ""
-    if count > max(2, len(table.places) / 2):
+    if "--drop-incomplete" in remedy and count > max(2, len(table.places) / 2):
         # Leaving out the rows would lose most of the table.
         remedy = f"Fill them in, or leave the column out, as with --ignore {table.option_name(column)}."
     raise table.error(row, column, f"{fault}{others}. {remedy}")

@@ -10,8 +10,9 @@ import pandas as pd
 
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.errors import InputError
+from mirsolve.data.numeric import instance_rows
 from mirsolve.data.tables.cells import Values, missing_cells, read_columns, refuse_missing
-from mirsolve.data.tables.frames import as_pandas, instance_rows
+from mirsolve.data.tables.frames import as_pandas
 from mirsolve.data.tables.ids import refuse_id_or_text, refuse_numeric_id
 from mirsolve.data.tables.lists import holds_lists, holds_matrices, may_hold_lists, unnest
 from mirsolve.data.tables.size import check_size
@@ -143,6 +144,8 @@ def _assemble(rows: Ints, width: int, numbers: Mapping[int, Floats], ones: Seque
 
 
 def _checked_array(rows: Any, width: int) -> Floats:
+    if hasattr(rows, "toarray"):
+        check_size(rows.shape[0], rows.shape[-1], "The rows")
     matrix = instance_rows(rows, "The rows")
     if matrix.ndim != 2 or matrix.shape[1] != width:
         raise InputError(f"The rows have shape {matrix.shape}. Give an array of shape (rows, {width}).")

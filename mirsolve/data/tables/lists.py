@@ -21,7 +21,7 @@ _GAP = re.compile(r"""(?<=[\w.\]'"])\s+(?=[-\w.\['"])""")
 
 
 def holds_lists(cells: pd.Series) -> bool:
-    nested = cells.dtype == object or isinstance(cells.dtype, pd.ArrowDtype)
+    nested = cells.dtype.type in (np.object_, list)
     return nested and any(isinstance(cell, _LISTS) for cell in cells.iloc[:100])
 
 

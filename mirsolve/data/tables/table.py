@@ -189,7 +189,7 @@ class Table:
 
 
 def is_text(cells: pd.Series) -> bool:
-    return isinstance(cells.dtype, pd.StringDtype)
+    return cells.dtype.type is str
 
 
 def tidy_text(text: str) -> str:
