@@ -50,9 +50,9 @@ def test_quick_rows_are_proved_again(row):
     model, problem = MODELS[row["model"]], mirsolve.read(FOLDER / row["file"])
     result = model.solve(problem, threads=1, seed=1, **library.goal(row))
     assert result.status == row["status"]
-    assert model.verify(problem, result) == []
+    assert mirsolve.verify(problem, result) == []
     if row["status"] == "optimal":
-        zero, best = model.exact_fit(problem, library.goal(row)), float(row["best_known"])
+        zero, best = (1e-6 * problem.label_scale) ** (1 if result.loss == "l1" else 2), float(row["best_known"])
         assert result.objective == pytest.approx(best, rel=1e-4, abs=zero)
         assert result.lower_bound <= best * (1 + 1e-6) + zero
         assert float(row["lower_bound"]) <= result.objective * (1 + 1e-6) + zero

@@ -10,9 +10,12 @@ import pytest
 from click.testing import CliRunner
 
 import mirsolve
+from mirsolve.base.documents import load_document
 from mirsolve.cli import main
+from mirsolve.targets.result import TargetResult
 
-each_version = pytest.mark.parametrize("folder", sorted(Path(__file__).with_name("stored").iterdir()))
+STORED = Path(__file__).with_name("stored")
+V1 = STORED / "v1"
 
 
 def run(*arguments):
@@ -20,8 +23,7 @@ def run(*arguments):
     assert outcome.exit_code == 0, outcome.output
 
 
-@each_version
-def test_problems_results_and_models_open(folder):
+def test_problems_results_and_models_of_version_1_open(folder=V1):
     problem, binary = (mirsolve.read(folder / f"problem.{suffix}") for suffix in ("json", "npz"))
     assert np.array_equal(problem.features, binary.features)
     assert np.array_equal(problem.truth.primaries, binary.truth.primaries)
@@ -32,10 +34,23 @@ def test_problems_results_and_models_open(folder):
     assert mirsolve.Model.load(folder / "model.json").predict(problem.features) == pytest.approx(expected)
 
 
-@each_version
-def test_a_batch_rebuilds_its_table(folder, tmp_path):
+def test_a_batch_rebuilds_its_table(tmp_path, folder=V1):
     shutil.copytree(folder / "batch", tmp_path / "batch")
     run("bench", "-o", tmp_path / "batch")
     (row,) = pd.read_csv(tmp_path / "batch" / "runs.csv").itertuples()
     assert row.status == "optimal"
     assert row.objective == pytest.approx(mirsolve.Result.load(folder / "result.json").objective)
+
+
+@pytest.mark.parametrize("path", sorted(STORED.glob("v[2-9]/*.*")), ids=lambda path: path.name)
+def test_every_later_sample_opens_whole(path, tmp_path):
+    saved = json.loads(path.read_bytes()) if path.suffix == ".json" else {}
+    if "format_version" in saved and "format" not in saved:
+        document = load_document(path, result=mirsolve.Result, model=mirsolve.Model, target=TargetResult)
+        again = json.loads(document.to_json())
+    else:
+        problem = mirsolve.read(path)
+        mirsolve.write(problem, tmp_path / "again.json")
+        again = json.loads((tmp_path / "again.json").read_bytes())
+        assert len(again["bags"]) == problem.n_bags > 0
+    assert {name: again[name] for name in saved} == saved

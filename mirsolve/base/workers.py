@@ -8,7 +8,6 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from queue import Empty, Queue
@@ -35,7 +34,7 @@ class Worker:
         )
         # Not a SimpleQueue, whose timed wait can last for ever if a signal comes just as it expires.
         self._messages: Queue[Any] = Queue()
-        self._output: deque[bytes] = deque(maxlen=8)
+        self._output = b""
         self._readers = [_in_background(_listen, self.process.stdout, self._messages), _in_background(self._log)]
 
     @property
@@ -54,9 +53,11 @@ class Worker:
         with suppress(Empty):
             return self._messages.get(not died, POLL_SECONDS)
         if died:
-            code, output = self.process.returncode, b"".join(self._output.copy()).decode(errors="replace")
+            code, output = self.process.returncode, self._output.decode(errors="replace")
+            # The report of a fatal error says the most at its start.
+            output = output.partition("Fatal Python error:")[2][:200] or output[-500:]
             cause = f"was ended by signal {-code}" if code < 0 else f"exited with code {code}"
-            raise WorkerDiedError(f"the process {cause}: {' '.join(output[-500:].split())}".rstrip(":. "))
+            raise WorkerDiedError(f"the process {cause}: {' '.join(output.split())}".rstrip(":. "))
 
     def kill(self) -> None:
         self.process.kill()
@@ -66,7 +67,8 @@ class Worker:
 
     def _log(self) -> None:
         with self.process.stderr as pipe:  # type: ignore[union-attr]
-            self._output.extend(iter(lambda: os.read(pipe.fileno(), 65536), b""))
+            while more := os.read(pipe.fileno(), 65536):
+                self._output = (self._output + more)[-65536:]
 
 
 class Parent:

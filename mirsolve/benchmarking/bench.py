@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any
 from mirsolve.base.checks import require_integer
 from mirsolve.base.errors import InputError
 from mirsolve.base.resources import usable_cores
+from mirsolve.benchmarking.choices import Methods
 from mirsolve.benchmarking.instances import INDEX
 from mirsolve.benchmarking.outcomes import Outcome
-from mirsolve.benchmarking.planning import Methods, plan
+from mirsolve.benchmarking.planning import plan
 from mirsolve.benchmarking.sandbox import run_locally
 from mirsolve.benchmarking.scoring import COLUMNS, as_frame, save_rows, score
 from mirsolve.benchmarking.store import Row, Store, locked
@@ -35,14 +36,16 @@ def bench(
     Parameters
     ----------
     paths : files, folders, globs and TOML suites. With none, the reports are rebuilt from the saved rows.
-    methods : names such as "bnb" or "highs:textbook=true", or dicts such as {"method": "pir", "polish": True}.
+    methods : names such as "bnb" or "highs:textbook=true", dicts such as {"method": "pir", "polish": True}, and your
+        own functions. One is called as function(problem, time_limit=..., seed=...), and returns (coefficients,
+        intercept) or a Result.
     jobs : how many runs to make at a time on this machine. It is lowered, with a warning, to what the cores hold.
     scheduler : the address of a Dask scheduler to run on instead.
     retry_failed : whether to repeat the runs that failed.
     read : a dict of options for `mirsolve.read`.
     on_start, on_row : called with the numbers of runs to make and already made, and with each new row.
-    options : model, loss, injective, intercept, coef_bound, time_limit, gap, threads, memory_limit, grace, seed and
-        seeds, as in docs/bench.md. They override a suite's.
+    options : model, time_limit, gap, threads, memory_limit, grace, seed, seeds, and those of `solve` or `target` that
+        define the objective, as in docs/bench.md. They override a suite's.
     """
     return as_frame(run_batch(paths, methods, output=output, **options), COLUMNS)
 

@@ -14,9 +14,8 @@ from queue import Empty, Queue
 from typing import Any
 
 from mirsolve.base.errors import InputError, MirsolveError, MissingExtraError
-from mirsolve.base.resources import usable_memory
 from mirsolve.benchmarking.outcomes import Failure, Outcome, failure
-from mirsolve.benchmarking.sandbox import MEMORY_SHARE, TICK_SECONDS, Sandbox
+from mirsolve.benchmarking.sandbox import TICK_SECONDS, Sandbox
 from mirsolve.benchmarking.tasks import Task
 
 try:
@@ -100,8 +99,7 @@ class _Parcel:
     def run(self) -> Outcome:
         if not hasattr(_THREAD, "sandbox"):
             worker = distributed.get_worker()
-            memory = worker.memory_manager.memory_limit or usable_memory()
-            _THREAD.sandbox = Sandbox(MEMORY_SHARE * memory / 1e6 / worker.state.nthreads, threading.Event())
+            _THREAD.sandbox = Sandbox(worker.state.nthreads, worker.memory_manager.memory_limit)
         with tempfile.TemporaryDirectory() as folder:
             instance = self.task.instance
             files = {role: os.path.join(folder, Path(path).name) for role, path in instance.files.items()}

@@ -14,10 +14,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mirsolve.base.errors import InputError
 from mirsolve.generators.catalogue import FAMILIES, complete_parameters
+
+if TYPE_CHECKING:
+    from mirsolve.data.problem import Problem
 
 MOST_RUNS = 1_000_000
 INDEX = "batch.json"
@@ -42,6 +45,7 @@ class Instance:
     generator: str | None = None
     parameters: Mapping[str, Any] = field(default_factory=dict)
     digest: str = ""
+    problem: "Problem | None" = None  # Where it is in memory already.
 
     def current_digest(self) -> str:
         contents = {role: _file_digest(path) for role, path in self.files.items()}

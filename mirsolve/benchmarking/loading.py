@@ -13,11 +13,14 @@ from mirsolve.base.arrays import bag_of_rows
 from mirsolve.base.errors import InputError
 from mirsolve.benchmarking.instances import Instance, companions
 from mirsolve.benchmarking.models import ModelAdapter
+from mirsolve.data.objective import UNMATCHED
 from mirsolve.data.problem import Problem, Truth
 from mirsolve.generators.generate import generate
 
 
 def load_instance(instance: Instance, model: ModelAdapter) -> Problem:
+    if instance.problem is not None:
+        return instance.problem
     if instance.current_digest() != instance.digest:
         raise InputError(f"{instance.name} changed after the batch began. Run the command again.")
     if instance.generator is None:
@@ -39,8 +42,8 @@ def load_file(path: str | Path, model: ModelAdapter, reading: Mapping[str, Any])
 def _truth(problem: Problem, saved: dict[str, Any]) -> Truth:
     keys = zip(problem.bag_ids[bag_of_rows(problem.offsets)], map(str, problem.instance_names()), strict=True)
     rows = {key: row for row, key in enumerate(keys)}
-    chosen = {str(entry["bag"]): str(entry["instance"]) for entry in saved["assignment"]}
-    primaries = np.array([rows[bag, chosen[bag]] for bag in problem.bag_ids])
+    chosen = {str(entry["bag"]): entry["instance"] for entry in saved["assignment"]}
+    primaries = np.array([UNMATCHED if chosen[bag] is None else rows[bag, str(chosen[bag])] for bag in problem.bag_ids])
     if set(saved.get("coefficients", ())) != set(problem.feature_names):
         return Truth(primaries)
     coefficients = np.array([saved["coefficients"][name] for name in problem.feature_names], np.float64)

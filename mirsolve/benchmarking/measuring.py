@@ -15,9 +15,12 @@ from mirsolve.benchmarking.instances import digest_of
 from mirsolve.benchmarking.models import MODELS
 from mirsolve.benchmarking.outcomes import Failure, Outcome, failure
 from mirsolve.benchmarking.tasks import Task
+from mirsolve.benchmarking.user.sources import is_users
+from mirsolve.data.objective import UNMATCHED
 from mirsolve.data.problem import Problem
 from mirsolve.engine.milp.processes import BACKENDS
 from mirsolve.engine.run import StopReason
+from mirsolve.engine.verification import verify
 from mirsolve.generators.generate import generate
 
 WARM_UP_SECONDS = 0.1
@@ -32,6 +35,8 @@ def warm_up(task: Task) -> None:
     if task.method in BACKENDS:
         # With its default settings, a back end ends the tiny problem at once.
         task, seconds = replace(task, settings={}), BACKEND_WARM_UP_SECONDS
+    if task.goal.get("bounds") or task.goal.get("base"):  # They name features that the tiny problem lacks.
+        task = replace(task, goal={**task.goal, "bounds": {"x1": (0, None)}, "base": {}})
     variant = digest_of([task.model, task.goal, task.settings])
     with suppress(MirsolveError):  # If the fault is not the tiny problem's, the run itself will report it.
         while variant not in _WARM[task.method]:
@@ -55,20 +60,22 @@ def solve(task: Task, problem: Problem, **overrides: Any) -> Any:
 
 def measure(task: Task, problem: Problem, result: Any) -> dict[str, Any]:
     """The facts of a run. A result that fails verification gives no objective and no bound."""
-    model = MODELS[task.model]
+    planted, planted_exactly = MODELS[task.model].planted(problem, task.goal)
     facts = {
         "bags": problem.n_bags,
         "rows": problem.n_rows,
         "features": problem.n_features,
-        "exact_fit": model.exact_fit(problem, task.goal),
-        "planted_objective": model.planted_objective(problem, task.goal),
+        "planted_objective": planted,
         "seconds": result.seconds,
         "stop_reason": str(result.stop_reason),
     }
     claims_something = result.objective is not None or result.status != "unknown"
-    if claims_something and (faults := model.verify(problem, result)):
-        return failure(Failure.INVALID, " ".join(faults), **facts).facts
+    if claims_something and (faults := verify(problem, result)):
+        # A user's model that breaks a bound is that function's fault, and casts no doubt on any claim of ours.
+        return failure(Failure.INVALID if task.function is None else Failure.ERROR, " ".join(faults), **facts).facts
+    exact_fits: list[Any] = [planted] * planted_exactly + [result.objective] * _is_exact_fit(problem, result)
     return facts | {
+        "exact_fit": max(exact_fits, default=0.0),
         "status": str(result.status),
         "message": result.message,
         "consistent": getattr(result, "consistent", None),
@@ -79,16 +86,27 @@ def measure(task: Task, problem: Problem, result: Any) -> dict[str, Any]:
     }
 
 
+def _is_exact_fit(problem: Problem, result: Any) -> bool:
+    """For a verified result. Only an exact fit has the gap 0 without a bound that meets it."""
+    if result.gap != 0:
+        return False
+    return result.lower_bound < result.objective or not verify(problem, replace(result, lower_bound=0.0))
+
+
 def _accuracy(problem: Problem, assignment: list[dict[str, Any]]) -> float | None:
     if problem.truth is None or not assignment:
         return None
-    planted = dict(zip(problem.bag_ids, map(str, problem.instance_names()[problem.truth.primaries]), strict=True))
-    return float(np.mean([planted[entry["bag"]] == str(entry["instance"]) for entry in assignment]))
+    primaries = problem.truth.primaries
+    names = np.where(primaries == UNMATCHED, np.array(None), problem.instance_names()[primaries])
+    planted = dict(zip(problem.bag_ids, map(str, names), strict=True))
+    return float(np.mean([planted[str(entry["bag"])] == str(entry["instance"]) for entry in assignment]))
 
 
-def failure_from(error: Exception) -> Outcome:
+def failure_from(error: BaseException) -> Outcome:
     if isinstance(error, MirsolveError):
         return failure(Failure.ERROR, str(error))
-    place = traceback.extract_tb(error.__traceback__)[-1]
+    frames = traceback.extract_tb(error.__traceback__)
+    place = next((frame for frame in reversed(frames) if is_users(frame.filename)), frames[-1])
     status = Failure.OUT_OF_MEMORY if isinstance(error, MemoryError) else Failure.ERROR
-    return failure(status, f"{type(error).__name__}: {error} ({Path(place.filename).name}:{place.lineno})")
+    where = place.name if place.filename.startswith("<") else Path(place.filename).name  # A callable has no file.
+    return failure(status, f"{type(error).__name__}: {error} ({where}, line {place.lineno})")

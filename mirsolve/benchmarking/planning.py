@@ -1,21 +1,21 @@
 """From the paths of `bench`, suites among them, to the runs to make."""
 
-import inspect
 import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from mirsolve.base.checks import require_known
 from mirsolve.base.errors import InputError
+from mirsolve.benchmarking.choices import Methods, parse_methods
 from mirsolve.benchmarking.instances import MOST_RUNS, Instance, distinct_names, file_instances, recipe_instances
 from mirsolve.benchmarking.models import find_model
-from mirsolve.benchmarking.tasks import MethodChoice, Task, make_tasks, parse_methods
-from mirsolve.files import read
+from mirsolve.benchmarking.tasks import Task, make_tasks
+from mirsolve.files.reading import READ_OPTIONS
 
 SUITE_VERSION = 1
-Methods = str | Sequence[MethodChoice] | None
 
 
 def plan(
@@ -23,6 +23,7 @@ def plan(
 ) -> list[Task]:
     """`methods`, `options` and `reading` are the caller's, and override those of a suite."""
     tasks: list[Task] = []
+    parsed = cache(lambda: None if methods is None else parse_methods(methods))
     for path in paths:
         if not isinstance(path, str | Path):
             raise InputError("bench takes the names of files, folders and suites. Save a Problem with mirsolve.write.")
@@ -30,7 +31,7 @@ def plan(
             tasks += _suite_tasks(Path(path), methods, options, reading, output)
         else:
             instances = file_instances(str(path), Path(), _checked_reading(reading), output, _model(options))
-            tasks += make_tasks(instances, None if methods is None else parse_methods(methods), options, {})
+            tasks += make_tasks(instances, parsed(), options, {})
         if len(tasks) > MOST_RUNS:
             raise InputError(f"The batch has more than {MOST_RUNS:,} runs. Split it.")
     names = distinct_names([task.instance for task in tasks])
@@ -53,13 +54,13 @@ def _suite_tasks(
         entries = suite.pop("problems", None)
         if not (isinstance(entries, list) and entries and all(isinstance(entry, dict) for entry in entries)):
             raise InputError('It lists no problems. Add a [[problems]] table, with files = ["data/*.csv"] for example.')
-        known = parse_methods(suite["methods"]) if "methods" in suite else []
+        known = parse_methods(suite["methods"], root=path.parent) if "methods" in suite else []
         tasks = []
         for number, entry in enumerate(entries, 1):
             place = f"{path}, [[problems]] number {number}"
             options = suite | entry
             specs = options.pop("methods", None)
-            methods = None if specs is None else parse_methods(specs, known)
+            methods = None if specs is None else parse_methods(specs, known, path.parent)
             if chosen is not None:
                 methods = parse_methods(chosen, [*known, *(methods or ())])
             instances = _take_instances(options, path.parent, reading, output, _model({**options, **forced}))
@@ -103,5 +104,5 @@ def _take_instances(
 
 
 def _checked_reading(reading: Mapping[str, Any]) -> Mapping[str, Any]:
-    require_known("mirsolve", "reading option", reading, list(inspect.signature(read).parameters)[1:])
+    require_known("mirsolve", "reading option", reading, READ_OPTIONS)
     return reading

@@ -1,6 +1,7 @@
 """Runs in a child process, under a hard deadline and a memory cap.
 
-The child serves one run after another, which spares each the imports. It is replaced once it has failed or grown.
+A child serves one run after another, which spares each the imports. It is replaced once it has failed or grown.
+Each user's function has a child to itself, so that whatever it does there touches no other method.
 """
 
 import threading
@@ -22,12 +23,14 @@ UNTIMED_SECONDS = 600.0
 TICK_SECONDS = 0.2
 MEMORY_SHARE = 0.8
 MOST_GROWTH_MB = 1000
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+MOST_CHILDREN = 4
+_THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 
 
 class _Child(Worker):
-    def __init__(self) -> None:
-        super().__init__("mirsolve.benchmarking.worker", variables=_ONE_THREAD)
+    def __init__(self, threads: int) -> None:
+        super().__init__("mirsolve.benchmarking.worker", variables=dict.fromkeys(_THREAD_VARIABLES, str(threads)))
+        self.least_idle = float("inf")
         self._measured = psutil.Process(self.process.pid)
         self._descendants: list[psutil.Process] = []
         self._listed = monotonic()
@@ -55,27 +58,29 @@ class _Child(Worker):
 
 
 class Sandbox:
-    """`memory_limit`, in megabytes, holds for tasks that set none. Setting `stop` abandons the run."""
+    """One of `jobs` that share `memory` bytes, by default all that is usable. Setting `stop` abandons the run."""
 
-    def __init__(self, memory_limit: float, stop: threading.Event) -> None:
-        self._memory_limit = memory_limit
-        self._stop = stop
-        self._child: _Child | None = None
-        self._least_idle = 0.0
+    def __init__(self, jobs: int = 1, memory: int | None = None, stop: threading.Event | None = None) -> None:
+        self._memory_limit = MEMORY_SHARE * (memory or usable_memory()) / 1e6 / jobs
+        self._stop = stop or threading.Event()
+        self._children: dict[tuple[str, int], _Child] = {}
 
     def run(self, task: Task) -> Outcome:
-        if self._child is None or not self._child.alive:
-            self.close()
-            self._child, self._least_idle = _Child(), float("inf")
-        child = self._child
+        # Our methods run their own threads, beside a BLAS with one.
+        key = ("", 1) if task.function is None else (task.function.digest, task.limits["threads"])
+        if key in self._children and not self._children[key].alive:
+            self._children.pop(key).kill()
+        child = self._children[key] = self._children.pop(key) if key in self._children else _Child(threads=key[1])
+        if len(self._children) > MOST_CHILDREN:
+            self._children.pop(next(iter(self._children))).kill()  # The one that has been idle the longest.
         child.send(task)
         cap = task.limits["memory_limit"] or self._memory_limit
         outcome = self._watch(child, cap)
         idle = child.megabytes()
-        self._least_idle = min(self._least_idle, idle)
+        child.least_idle = min(child.least_idle, idle)
         ended = outcome.facts["status"] in (Failure.CRASHED, Failure.OVERTIME, Failure.OUT_OF_MEMORY)
-        if ended or idle > self._least_idle + min(MOST_GROWTH_MB, cap / 4):
-            self.close()
+        if ended or idle > child.least_idle + min(MOST_GROWTH_MB, cap / 4):
+            self._children.pop(key).kill()
         return outcome
 
     def _watch(self, child: _Child, cap: float) -> Outcome:
@@ -98,8 +103,8 @@ class Sandbox:
             elif isinstance(message, Outcome):
                 outcome = message
             elif message is not None:
-                allowed = message
-                if at_start is None and allowed != UNTIMED_SECONDS:
+                allowed, timed = message
+                if at_start is None and timed:
                     at_start = peak = child.megabytes(relist_after=0.1)
             elif allowed < 0:
                 outcome = failure(Failure.OVERTIME, "It was killed at the hard deadline. Raise --grace to wait longer.")
@@ -108,9 +113,8 @@ class Sandbox:
         return outcome
 
     def close(self) -> None:
-        if self._child is not None:
-            self._child.kill()
-            self._child = None
+        while self._children:
+            self._children.popitem()[1].kill()
 
 
 def run_locally(
@@ -123,7 +127,7 @@ def run_locally(
     stop = threading.Event()
 
     def serve() -> None:
-        sandbox = Sandbox(MEMORY_SHARE * usable_memory() / 1e6 / jobs, stop)
+        sandbox = Sandbox(jobs, stop=stop)
         with closing(sandbox), suppress(Empty, CancelledError):
             while not stop.is_set():
                 task = waiting.get_nowait()

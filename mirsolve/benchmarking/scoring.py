@@ -12,7 +12,7 @@ from mirsolve.base.csv_writer import save_csv
 from mirsolve.benchmarking.outcomes import Failure
 from mirsolve.benchmarking.store import Row
 from mirsolve.data.options import Options
-from mirsolve.engine.result import relative_gap
+from mirsolve.engine.run import StopReason, relative_gap
 
 # A bound may pass a known solution by this share, or by an exact fit's loss, before it counts as a conflict.
 ROUNDING = 1e-6
@@ -51,11 +51,15 @@ def _score_problem(runs: list[Row]) -> None:
     for run in runs:
         if run["status"] == Failure.INVALID:
             run["conflict"] = f"{run['method']} (seed {run['seed']}) failed verification. {run['message']}"
+        elif run["stop_reason"] == StopReason.CONTRADICTED:
+            run["conflict"] = f"{run['method']} (seed {run['seed']}) contradicted its own bound. {run['message']}"
     solved = [run for run in runs if run["objective"] is not None]
     if not solved:
         return
     leader = min(solved, key=lambda run: run["objective"])
-    best, zero, planted = leader["objective"], leader["exact_fit"], leader["planted_objective"]
+    best, planted = leader["objective"], leader["planted_objective"]
+    # No loss counts as zero unless a known solution with as much is exact to the precision of the data.
+    zero = max(run["exact_fit"] for run in solved)
     known = best if planted is None else min(best, planted)
     witness = f"{leader['method']} found" if known == best else "the planted solution has"
     fitted = [run["method"] for run in solved if run["consistent"]]
@@ -79,14 +83,14 @@ def _score_problem(runs: list[Row]) -> None:
     optimum = known if known - best_bound <= max(CLOSE * known, zero) else None
     reference = best if optimum is None else optimum
     for run in runs:
-        run.update(best_known=best, best_bound=best_bound, optimum=optimum)
+        run.update(exact_fit=zero, best_known=best, best_bound=best_bound, optimum=optimum)
     for run in solved:
         objective = run["objective"]
         run.update(
-            gap=relative_gap(objective, run["lower_bound"], zero),
-            gap_to_optimum=None if optimum is None else relative_gap(objective, optimum, zero),
-            gap_to_best=relative_gap(objective, best, zero),
-            gap_to_bound=relative_gap(objective, best_bound, zero),
+            gap=relative_gap(objective, run["lower_bound"], objective <= zero),
+            gap_to_optimum=None if optimum is None else relative_gap(objective, optimum, objective <= zero),
+            gap_to_best=relative_gap(objective, best, objective <= zero),
+            gap_to_bound=relative_gap(objective, best_bound, objective <= zero),
             absolute_gap=objective - reference,
             primal_integral=_primal_integral(run, reference, zero),
         )
@@ -98,7 +102,7 @@ def _primal_integral(run: Row, reference: float, zero: float) -> float:
     area, since, gap = 0.0, 0.0, 1.0
     for seconds, objective, _ in [*run["trace"], (run["seconds"], run["objective"], None)]:
         area += gap * (min(seconds, horizon) - since)
-        since, gap = min(seconds, horizon), max(relative_gap(objective, reference, zero), 0.0)
+        since, gap = min(seconds, horizon), max(relative_gap(objective, reference, objective <= zero), 0.0)
     return area + gap * (horizon - since)
 
 

@@ -1,6 +1,6 @@
 """The process inside a sandbox. It reads tasks from standard input and writes messages to standard output.
 
-A message is a run's Outcome, or the number of seconds within which the next message will come.
+A message is a run's Outcome, or the seconds within which the next message will come and whether they are timed.
 """
 
 import faulthandler
@@ -9,7 +9,8 @@ import json
 import platform
 import sys
 import threading
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -28,8 +29,14 @@ from mirsolve.benchmarking.models import MODELS
 from mirsolve.benchmarking.outcomes import Outcome
 from mirsolve.benchmarking.sandbox import UNTIMED_SECONDS
 from mirsolve.benchmarking.tasks import Task
+from mirsolve.benchmarking.user.calling import call
+from mirsolve.benchmarking.user.evaluation import result_of
+from mirsolve.data.objective import Objective
+from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
 
+# For importing a user's function, with whatever its module does at the top.
+IMPORT_SECONDS = 50.0
 PACKAGES = ("mirsolve", "numpy", "scipy", "numba", "highspy", "ortools", "pyomo", "pyscipopt")
 
 
@@ -41,6 +48,8 @@ class _Worker(event.Listener):
         self._lock = threading.RLock()
         self._compilers = self._modules = 0
         self._deadline: Clock | None = None
+        self._timed = False
+        self._function: Callable[..., Any] | None = None
         self._problems: dict[tuple[str, str], Problem] = {}
 
     def on_start(self, _: event.Event) -> None:
@@ -52,7 +61,18 @@ class _Worker(event.Listener):
     def _report(self, compilers: int = 0) -> None:
         with self._lock:
             self._compilers += compilers
-            self.parent.tell(UNTIMED_SECONDS if self._compilers or self._deadline is None else self._deadline.remaining)
+            seconds = UNTIMED_SECONDS if self._compilers or self._deadline is None else self._deadline.remaining
+            self.parent.tell((seconds, self._timed))
+
+    @contextmanager
+    def _within(self, seconds: float, timed: bool = True) -> Iterator[None]:
+        self._deadline, self._timed = Clock(seconds), timed
+        try:
+            self._report()
+            yield
+        finally:
+            self._deadline, self._timed = None, False
+            self._report()
 
     def run(self, task: Task) -> Outcome:
         if task.build != build():
@@ -64,20 +84,26 @@ class _Worker(event.Listener):
         if key not in self._problems:
             self._problems.clear()
             self._problems[key] = load_instance(task.instance, MODELS[task.model])
-        warm_up(task)
+        problem = self._problems[key]
+        if task.function is None:
+            warm_up(task)
+        elif self._function is None:
+            with self._within(IMPORT_SECONDS + task.limits["grace"], timed=False):
+                self._function = task.function.load()
         if len(sys.modules) != self._modules:
             # A full collection that walks the libraries' objects would take longer than a small run.
             self._modules = len(sys.modules)
             gc.collect()
             gc.freeze()
-        self._deadline = Clock(task.limits["time_limit"] + task.limits["grace"])
-        try:
-            self._report()
-            result = solve(task, self._problems[key])
-        finally:
-            self._deadline = None
-            self._report()
-        return Outcome(measure(task, self._problems[key], result), json.dumps(result.to_dict()))
+        seconds = task.limits["time_limit"] + task.limits["grace"]
+        if self._function is None:
+            with self._within(seconds):
+                result = solve(task, problem)
+        else:
+            options = Options(time_limit=task.limits["time_limit"], gap=task.limits["gap"], seed=task.seed)
+            model, taken = call(self._function, problem, options, self._within(seconds))
+            result = result_of(model, problem, Objective(**task.goal), options, task.label, taken)
+        return Outcome(measure(task, problem, result), json.dumps(result.to_dict()))
 
 
 @cache
@@ -94,14 +120,14 @@ def _environment() -> dict[str, Any]:
 
 
 def main() -> None:
-    faulthandler.enable()
+    faulthandler.enable(all_threads=False)
     worker = _Worker()
     event.register("numba:compiler_lock", worker)
     while True:
         task = worker.parent.tasks.get()
         try:
             outcome = worker.run(task)
-        except Exception as error:
+        except BaseException as error:  # A user's function may call sys.exit.
             outcome = failure_from(error)
         outcome.facts.update(_environment())
         worker.parent.tell(outcome)

@@ -6,13 +6,14 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from mirsolve.benchmarking.choices import LIMITS
 from mirsolve.benchmarking.models import MODELS
-from mirsolve.cli.shared import Decorator, model_options, seed_option, together
+from mirsolve.cli.shared import Decorator, model_options, seed_option, term_options, together
 from mirsolve.cli.target import target_command
 from mirsolve.data.options import Options
 
 
-def run_options(time_limit: float, threads: str) -> Decorator:
+def run_options(time_limit: float, threads: str, isolated: str) -> Decorator:
     return together(
         click.option(
             "--methods",
@@ -21,7 +22,8 @@ def run_options(time_limit: float, threads: str) -> Decorator:
             metavar="A,B",
             multiple=True,
             callback=lambda _context, _option, lists: ",".join(lists) if lists else None,
-            help="Methods, with any settings, as in bnb,highs:textbook=true,pir.  [default: all but auto]",
+            help="Methods, with any settings, as in bnb,highs:textbook=true,pir; or your own, as file.py::function or "
+            "package.module.function.  [default: all that apply, but auto]",
         ),
         click.option(
             "--model",
@@ -30,9 +32,22 @@ def run_options(time_limit: float, threads: str) -> Decorator:
             help="The model of `solve` (linear) or of `target`.",
         ),
         model_options,
+        term_options,
         click.option("--time-limit", type=float, default=time_limit, metavar="SECONDS", help="When to stop each run."),
         click.option("--gap", type=float, default=Options.gap, help="Relative gap that counts as optimal."),
         click.option("--threads", type=int, help=f"Threads for each run.  [default: {threads}]"),
+        click.option(
+            "--grace",
+            default=LIMITS["grace"],
+            metavar="SECONDS",
+            help=f"Kill {isolated} this long after its time limit.",
+        ),
+        click.option(
+            "--memory-limit",
+            type=float,
+            metavar="MB",
+            help=f"Kill {isolated} above this.  [default: 80% of memory / jobs]",
+        ),
         seed_option,
     )
 

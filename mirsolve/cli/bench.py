@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from mirsolve.benchmarking.tasks import LIMITS
+from mirsolve.benchmarking.choices import LIMITS
 from mirsolve.cli.batches import exit_code, print_conflicts, run_options, typed, with_target_options
 from mirsolve.cli.reading import reading_options
 from mirsolve.cli.shared import quiet_option
@@ -51,14 +51,10 @@ class _Log:
 @click.command("bench")
 @click.argument("paths", nargs=-1, metavar="PATH...")
 @click.option("-o", "--output", type=Path, required=True, metavar="DIR", help="Folder for rows, solutions and reports.")
-@run_options(LIMITS["time_limit"], threads=LIMITS["threads"])
+@run_options(LIMITS["time_limit"], threads=LIMITS["threads"], isolated="a run")
 @click.option("--seeds", type=_seeds, metavar="N", help="Run N seeds from --seed on, or a list: 3,5,8.  [default: 1]")
 @click.option("-j", "--jobs", type=int, default=1, help="Runs at a time on this machine.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead.")
-@click.option(
-    "--memory-limit", type=float, metavar="MB", help="Kill a run above this.  [default: 80% of memory / jobs]"
-)
-@click.option("--grace", default=LIMITS["grace"], metavar="SECONDS", help="Kill a run this long after its time limit.")
 @click.option("--retry-failed", "--retry", "retry_failed", is_flag=True, help="Repeat the runs that failed.")
 @reading_options
 @quiet_option

@@ -21,7 +21,7 @@ SUFFIXES = (".json", ".csv", ".md", ".tex")
 @with_target_options
 @click.command("compare")
 @click.argument("file")
-@run_options(COMPARE_SECONDS, threads="all cores")
+@run_options(COMPARE_SECONDS, threads="all cores", isolated="your own function")
 @reading_options
 @click.option("--plot", metavar="FILE", help="Draw incumbents and bounds against time, as .png, .svg or .pdf.")
 @json_option

@@ -43,6 +43,7 @@ def test_the_primal_integral_is_the_area_under_the_gap():
         (run("a", 3.0, 2.5), "has the bound 2.5, but b found 2"),
         (run("a", 3.0, 3.0, "optimal"), "calls 3 optimal"),
         (run("a", None, status="infeasible"), "says infeasible"),
+        (run("a", 3.0, stop_reason="bound contradicted", message="Bug."), "contradicted its own bound"),
         (run("a", None, None, "invalid", message="Wrong."), "failed verification"),
     ],
 )
