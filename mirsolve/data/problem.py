@@ -10,11 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from mirsolve.base.arrays import (
-    LARGEST_VALUE,
     Floats,
     Ints,
     Texts,
-    bag_of_rows,
     positions_in_bags,
     rows_of_bags,
 )
@@ -23,6 +21,7 @@ from mirsolve.base.errors import InputError
 from mirsolve.data.id_types import id_types_of
 from mirsolve.data.identity import check_identities
 from mirsolve.data.numeric import bag_values
+from mirsolve.data.problem_checks import check_problem
 from mirsolve.data.stacking import feature_fields, row_values
 
 # The values of `Problem.known`.
@@ -84,14 +83,8 @@ class Problem:
     def __post_init__(self) -> None:
         for name, dtype in (("features", np.float64), ("offsets", np.int64), ("labels", np.float64)):
             object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), dtype=dtype))
-        self._check_shapes()
-        self._check_values()
-        self._set_numbers("costs", "cost", self.n_rows, LARGEST_VALUE)
-        self._set_numbers("scores", "score", self.n_rows, 1)
-        self._set_numbers("weights", "weight", self.n_bags, LARGEST_VALUE)
-        if self.weights is not None and not self.weights.any():
-            raise InputError("Every bag has the weight 0. Give at least one a positive weight.")
-        self._set_known()
+        for name, values in check_problem(self).items():
+            object.__setattr__(self, name, values)
 
     @classmethod
     def from_bags(
@@ -245,64 +238,6 @@ class Problem:
             raise InputError("No bag is selected. Select at least one.")
         return positions
 
-    def _set_numbers(self, name: str, noun: str, count: int, largest: float) -> None:
-        if getattr(self, name) is None:
-            return
-        values = _vector(getattr(self, name), name, count)
-        if not (usable := (values >= 0) & (values <= largest)).all():
-            place = usable.argmin()
-            bag = self.bag_ids[place if name == "weights" else bag_of_rows(self.offsets)[place]]
-            raise InputError(f"Bag {bag!r} has the {noun} {values[place]}. Give {name} from 0 to {largest:g}.")
-        object.__setattr__(self, name, values)
-
-    def _set_known(self) -> None:
-        if self.known is None:
-            return
-        values = _vector(self.known, "known", self.n_rows)
-        values = np.where(np.isnan(values), OPEN, values)
-        if not (usable := np.isin(values, (PRIMARY, NOT_PRIMARY, OPEN))).all():
-            raise InputError(f"known holds {values[usable.argmin()]}. Give True, False, or None for an open row.")
-        primaries = np.add.reduceat(values == PRIMARY, self.offsets[:-1])
-        if primaries.max() > 1:
-            raise InputError(
-                f"Bag {self.bag_ids[primaries.argmax()]!r} has {primaries.max()} known primaries. A bag has one: "
-                "mark the others false, or leave them open."
-            )
-        object.__setattr__(self, "known", values.astype(np.int8))
-
-    def _check_shapes(self) -> None:
-        if self.labels.ndim != 1 or len(self.offsets) != self.n_bags + 1 or len(self.bag_ids) != self.n_bags:
-            raise InputError(
-                f"There are {len(self.offsets) - 1} bags, {len(self.bag_ids)} bag ids and labels of shape "
-                f"{self.labels.shape}. Give one label and one id a bag."
-            )
-        if self.n_bags == 0:
-            raise InputError("There are no bags. Give at least one.")
-        if self.features.ndim != 2 or self.n_features == 0 or self.n_features != len(self.feature_names):
-            raise InputError(
-                f"The features have shape {self.features.shape} and {len(self.feature_names)} names. "
-                "Give at least one feature, and one name for each."
-            )
-        if self.offsets[0] != 0 or self.offsets[-1] != self.n_rows:
-            raise InputError(f"The offsets must run from 0 to the number of rows, {self.n_rows}.")
-        if self.sizes.min() < 1:
-            raise InputError(f"Bag {self.bag_ids[self.sizes.argmin()]!r} is empty. Give it an instance or remove it.")
-        if self.instance_ids is not None and len(self.instance_ids) != self.n_rows:
-            raise InputError(f"There are {self.n_rows} rows but {len(self.instance_ids)} instance ids.")
-        for kind, names in (("feature names", self.feature_names), ("bag ids", self.bag_ids)):
-            if len(set(names)) < len(names):
-                values, counts = np.unique(np.asarray(names), return_counts=True)
-                raise InputError(f"The {kind} repeat {str(values[counts.argmax()])!r}. Make them distinct.")
-
-    def _check_values(self) -> None:
-        remedy = f"Values must be finite and at most {LARGEST_VALUE:g} in size: correct or remove it."
-        if (place := _first_unusable(self.labels)) is not None:
-            raise InputError(f"Bag {self.bag_ids[place]!r} has the label {self.labels[place]}. {remedy}")
-        if (place := _first_unusable(self.features)) is not None:
-            row, column = divmod(place, self.n_features)
-            bag = self.bag_ids[bag_of_rows(self.offsets)[row]]
-            raise InputError(f"Bag {bag!r} has {self.feature_names[column]} = {self.features[row, column]}. {remedy}")
-
 
 def numbered_features(count: int) -> tuple[str, ...]:
     return tuple(f"x{number}" for number in range(1, count + 1))
@@ -314,19 +249,3 @@ def as_texts(values: Any) -> Texts:
 
 def _spread(values: Floats) -> tuple[Any, Any, Any]:
     return values.min(axis=0), values.mean(axis=0), values.max(axis=0)
-
-
-def _vector(values: ArrayLike, name: str, count: int) -> Floats:
-    try:
-        vector = np.ascontiguousarray(values, dtype=np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be numbers: {error}") from error
-    if vector.shape != (count,):
-        raise InputError(f"{name} has shape {vector.shape}. Give {count} values.")
-    return vector
-
-
-def _first_unusable(values: Floats) -> int | None:
-    if values.min() >= -LARGEST_VALUE and values.max() <= LARGEST_VALUE:
-        return None
-    return int(np.argmin(np.abs(values) <= LARGEST_VALUE))

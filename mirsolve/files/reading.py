@@ -41,6 +41,10 @@ def read_problem(path: str | Path, given: Mapping[str, Any], reduction: Reductio
         problem = replace(content, read_options=options) if options else content
     else:
         fields = problem_fields(_as_rows(path, content, hints), drop_incomplete="drop_incomplete" in flags, **columns)
+        if isinstance(content, Problem):
+            kept = set(fields["feature_names"])
+            whole = {name: words for name, words in content.levels.items() if {f"{name}={w}" for w in words} <= kept}
+            fields["levels"] |= whole
         try:
             problem = Problem(**fields, read_options=options)
         except InputError as error:

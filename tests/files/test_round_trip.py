@@ -48,7 +48,7 @@ def test_our_formats_keep_levels_and_truth(save, tmp_path, suffix):
     problem = read(save("bag,label,colour\na,1,red\na,1,blue\nb,2,red\n"))
     write(replace(problem, truth=Truth(np.array([1, 2]), np.array([0.1, 2]), -0.5)), tmp_path / f"out{suffix}")
     back = read(tmp_path / f"out{suffix}")
-    assert back.levels == {"colour": ("blue", "red")}
+    assert back.levels == read(tmp_path / f"out{suffix}", label="label").levels == {"colour": ("blue", "red")}
     assert (back.truth.primaries.tolist(), back.truth.coefficients.tolist()) == ([1, 2], [0.1, 2])
     assert back.truth.intercept == -0.5
 
