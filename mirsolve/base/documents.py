@@ -9,15 +9,18 @@ from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, ClassVar, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Self, TypeVar
+
+import msgspec
 
 from mirsolve.base.errors import InputError
 from mirsolve.base.saving import write_text
 
 LATEST_VERSION = 2
 # For the fields of documents, so that an ill-typed file is refused when it is loaded.
-Levels = Mapping[str, Sequence[str]]
-ReadOptions = Mapping[str, str | bool | int | list[str | int] | dict[str, str] | None]
+Levels = Mapping[str, Annotated[Sequence[str], msgspec.Meta(min_length=1)]]
+_Keyword = Annotated[str, msgspec.Meta(pattern="^(?!path$)")]  # `read` checks any other itself.
+ReadOptions = Mapping[_Keyword, str | bool | int | list[str | int] | dict[str, str] | None]
 Shape = TypeVar("Shape")
 _COMMANDS = {"result": "solve", "target": "target", "model": "fit"}
 
@@ -70,8 +73,6 @@ def convert(
     saved: Any, shape: type[Shape], source: str | Path, what: str, remedy: str, latest: int = LATEST_VERSION
 ) -> Shape:
     """Check the format version of parsed JSON, and the type of each field of `shape`: a dataclass or a Struct."""
-    import msgspec
-
     version = _as_dict(saved).get("format_version")
     if not isinstance(version, int):
         raise InputError(f"{source} is not {what}: it has no format_version. {remedy}")

@@ -37,10 +37,11 @@ from mirsolve.data.problem import Problem
 
 # For importing a user's function, with whatever its module does at the top.
 IMPORT_SECONDS = 50.0
+ORPHAN_SECONDS = 30.0
 PACKAGES = ("mirsolve", "numpy", "scipy", "numba", "highspy", "ortools", "pyomo", "pyscipopt")
 
 
-class _Worker(event.Listener):
+class _Runner(event.Listener):
     """As a listener, it holds the hard deadline back while numba compiles."""
 
     def __init__(self) -> None:
@@ -63,6 +64,9 @@ class _Worker(event.Listener):
             self._compilers += compilers
             seconds = UNTIMED_SECONDS if self._compilers or self._deadline is None else self._deadline.remaining
             self.parent.tell((seconds, self._timed))
+            if self._function is not None:
+                # Should the parent be killed, a function that holds the GIL for ever would outlive it.
+                faulthandler.dump_traceback_later(min(seconds + ORPHAN_SECONDS, 1e9), exit=True)
 
     @contextmanager
     def _within(self, seconds: float, timed: bool = True) -> Iterator[None]:
@@ -121,7 +125,7 @@ def _environment() -> dict[str, Any]:
 
 def main() -> None:
     faulthandler.enable(all_threads=False)
-    worker = _Worker()
+    worker = _Runner()
     event.register("numba:compiler_lock", worker)
     while True:
         task = worker.parent.tasks.get()
@@ -130,6 +134,7 @@ def main() -> None:
         except BaseException as error:  # A user's function may call sys.exit.
             outcome = failure_from(error)
         outcome.facts.update(_environment())
+        faulthandler.cancel_dump_traceback_later()
         worker.parent.tell(outcome)
 
 

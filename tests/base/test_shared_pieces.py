@@ -55,6 +55,8 @@ def test_a_document_comes_back(tmp_path):
     [
         ({"levels": {"colour": 3}}, "levels"),
         ({"read_options": {"bag": [[]]}}, "read_options"),
+        ({"levels": {"colour": []}}, "levels"),
+        ({"read_options": {"path": "a"}}, "read_options"),
         ({"format_version": 3}, "Upgrade"),
         ({"format_version": "1"}, "no format_version"),
         ({"kind": "model"}, "holds a model, not a result"),

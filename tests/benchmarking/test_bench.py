@@ -82,11 +82,11 @@ def test_failures_become_rows_and_the_batch_goes_on(tmp_path, monkeypatch):
     assert (rebuilt.exit_code, rebuilt.stdout[:8]) == (1, "CONFLICT")
 
 
-def test_a_batch_resumes_after_ctrl_c_and_after_a_kill(tmp_path, launch, wait_for):
+def test_a_batch_resumes_after_ctrl_c_sigterm_and_a_kill(tmp_path, launch, wait_for):
     file, out = save(tmp_path / "hard.npz", **HARD), tmp_path / "out"
     command = ["mirsolve", "bench", file, "--methods", "bnb", "--time-limit", 0.3, "--seeds", 8, "-o", out]
     finished = {}
-    for ending, code in ((signal.SIGINT, 130), (signal.SIGKILL, -signal.SIGKILL)):
+    for ending, code in ((signal.SIGINT, 130), (signal.SIGTERM, 130), (signal.SIGKILL, -signal.SIGKILL)):
         process = launch(*command, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
         wait_for(lambda before=finished: len(saved_rows(out)) > len(before))
         (child,) = sandboxes(process)

@@ -13,7 +13,14 @@ from typing import Any, Self
 from mirsolve.base.errors import InputError
 from mirsolve.benchmarking.instances import digest_of
 from mirsolve.benchmarking.user.pickling import pack
-from mirsolve.benchmarking.user.sources import SnapshotImporter, Source, is_users, locate, package_sources, snapshot
+from mirsolve.benchmarking.user.sources import (
+    ModuleSource,
+    SnapshotImporter,
+    is_users,
+    locate,
+    package_sources,
+    snapshot,
+)
 
 
 @dataclass(frozen=True)
@@ -23,7 +30,7 @@ class UserFunction:
     name: str
     digest: str
     pickled: bytes = field(compare=False, repr=False)
-    sources: Mapping[str, Source] = field(compare=False, repr=False)
+    sources: Mapping[str, ModuleSource] = field(compare=False, repr=False)
     folder: Path = field(compare=False)
 
     @classmethod
@@ -32,7 +39,7 @@ class UserFunction:
         if any(isinstance(finder, SnapshotImporter) for finder in sys.meta_path):
             raise InputError('The method\'s file starts a comparison itself. Put that under if __name__ == "__main__":')
         folder = root.resolve()
-        own: dict[str, Source] = {}
+        own: dict[str, ModuleSource] = {}
         if not isinstance(target, str):
             inner = target
             while isinstance(inner, partial):
@@ -70,14 +77,14 @@ class UserFunction:
         return partial(resolve_name(target) if isinstance(target, str) else target, **settings)
 
 
-def _file_module(path: Path) -> tuple[str, dict[str, Source]]:
+def _file_module(path: Path) -> tuple[str, dict[str, ModuleSource]]:
     name = path.stem if path.stem.isidentifier() and path.stem not in sys.stdlib_module_names else "user_method"
     try:
-        return name, {name: Source(str(path.resolve()), path.read_bytes())}
+        return name, {name: ModuleSource(str(path.resolve()), path.read_bytes())}
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Give a method as file.py::function.") from error
 
 
-def _installed_sources(package: str, folder: Path) -> dict[str, Source]:
+def _installed_sources(package: str, folder: Path) -> dict[str, ModuleSource]:
     spec = locate(package, folder)
     return {} if spec is None or is_users(spec.origin or "") else package_sources(spec)

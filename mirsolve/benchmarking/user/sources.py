@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 _STANDARD, _MIRSOLVE = (os.path.join(folder, "") for folder in (Path(os.__file__).parent, Path(__file__).parents[2]))
 
 
-class Source(NamedTuple):
+class ModuleSource(NamedTuple):
     path: str
     text: bytes
 
@@ -49,7 +49,7 @@ def locate(name: str, folder: Path) -> ModuleSpec | None:
     return beside
 
 
-def package_sources(spec: ModuleSpec | None) -> dict[str, Source]:
+def package_sources(spec: ModuleSpec | None) -> dict[str, ModuleSource]:
     """The Python files of a top-level module or package, by the names of their modules."""
     if spec is None:
         return {}
@@ -61,10 +61,10 @@ def package_sources(spec: ModuleSpec | None) -> dict[str, Source]:
                 for depth in range(1, len(parts)):
                     paths.setdefault(".".join(parts[:depth]), Path(folder, *parts[1:depth], "__init__.py"))
                 paths[".".join(parts).removesuffix(".__init__")] = path
-    return {name: Source(str(path), path.read_bytes() if path.is_file() else b"") for name, path in paths.items()}
+    return {name: ModuleSource(str(path), path.read_bytes() if path.is_file() else b"") for name, path in paths.items()}
 
 
-def snapshot(names: Iterable[str], folder: Path, given: Mapping[str, Source]) -> dict[str, Source]:
+def snapshot(names: Iterable[str], folder: Path, given: Mapping[str, ModuleSource]) -> dict[str, ModuleSource]:
     """The `given` modules, those of the user's among `names`, and all of the user's that these import in turn."""
     sources, seen = dict(given), set(given)
     waiting = [*names, *_imports(given)]
@@ -78,7 +78,7 @@ def snapshot(names: Iterable[str], folder: Path, given: Mapping[str, Source]) ->
     return sources
 
 
-def _imports(sources: Mapping[str, Source]) -> Iterator[str]:
+def _imports(sources: Mapping[str, ModuleSource]) -> Iterator[str]:
     for source in sources.values():
         with suppress(SyntaxError, ValueError):  # The run that imports it will say so.
             yield from imported_by(compile(source.text, source.path, "exec"))
@@ -87,7 +87,7 @@ def _imports(sources: Mapping[str, Source]) -> Iterator[str]:
 class SnapshotImporter(MetaPathFinder, SourceLoader):  # type: ignore[misc]
     """Serves the snapshot, so neither an edit during a batch nor stale bytecode can change what runs."""
 
-    def __init__(self, sources: Mapping[str, Source]) -> None:
+    def __init__(self, sources: Mapping[str, ModuleSource]) -> None:
         self._sources, self._texts = sources, dict(sources.values())
 
     def install(self, folder: Path) -> None:
