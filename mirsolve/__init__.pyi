@@ -12,6 +12,7 @@ from .generators.generate import generate_splits as generate_splits
 from .learning.estimator import MIRRegressor as MIRRegressor
 from .learning.fit import fit as fit
 from .learning.model import Model as Model
+from .learning.splitting import BagKFold as BagKFold
 from .linear.mip.user_model import build_model as build_model
 from .linear.mip.user_model import solve_model as solve_model
 from .linear.solve import solve as solve

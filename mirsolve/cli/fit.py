@@ -7,13 +7,12 @@ import click
 
 from mirsolve.cli.outputs import check_outputs, plot_option
 from mirsolve.cli.reading import reading_options
-from mirsolve.cli.shared import json_option, quiet_option, seed_option
+from mirsolve.cli.shared import base_option, json_option, quiet_option, seed_option
 from mirsolve.cli.tuning import tuning_options, without_unset
-from mirsolve.learning.settings import ACTIVATIONS, METHODS, MODELS, Settings
+from mirsolve.learning.settings import ACTIVATIONS, METHODS, MODELS, POOLINGS, Assumptions, Settings
 
 if TYPE_CHECKING:
     from mirsolve.learning.fit import FitProgress
-    from mirsolve.learning.model import Model
 
 
 @click.command("fit")
@@ -23,6 +22,18 @@ if TYPE_CHECKING:
     "--method", type=click.Choice(METHODS, case_sensitive=False), default=Settings.method, help="How to train."
 )
 @click.option("--injective", is_flag=True, help="Use that no instance is primary in two bags.")
+@click.option(
+    "--unmatched/--no-unmatched",
+    default=None,
+    help="Whether a bag may lack its primary; the share is estimated.  [default: on with --score]",
+)
+@click.option(
+    "--pooling",
+    type=click.Choice(list(POOLINGS), case_sensitive=False),
+    default=Assumptions.pooling,
+    help="Whether a label comes from an unknown instance, or from the one with the highest or lowest prediction.",
+)
+@base_option
 @click.option("--hidden", type=int, help=f"mlp: hidden units.  [default: {Settings.hidden}]")
 @click.option(
     "--activation",
@@ -30,7 +41,7 @@ if TYPE_CHECKING:
     help=f"mlp: the hidden units' function.  [default: {Settings.activation}]",
 )
 @click.option(
-    "--regularisation", type=float, help="Its strength, where 1 is usual.  [default: chosen on held-out bags]"
+    "--regularisation", type=float, help="Its strength, where 1 is usual.  [default: 0 if the bags allow, else tried]"
 )
 @click.option("--held-out", type=float, metavar="SHARE", help="Bags held out in a trial; 0 runs no trials.")
 @tuning_options
@@ -53,12 +64,12 @@ def fit_command(
     quiet: bool,
     **options: Any,
 ) -> None:
-    """Learn the predictor that generalises best, and each instance's probability of being primary."""
+    """Estimate the model, with standard errors, and each instance's probability of being primary."""
     from mirsolve.base.csv_writer import save_csv
     from mirsolve.engine.run import StopReason
     from mirsolve.files import read
     from mirsolve.learning.fit import fit
-    from mirsolve.learning.injective import CrowdedProblemError
+    from mirsolve.learning.preparation import CrowdedProblemError
 
     check_outputs(file, output, probabilities, plot=plot)
     problem = read(file, **reading)
@@ -73,7 +84,7 @@ def fit_command(
         if probabilities is not None:
             save_csv(model.to_frame(), probabilities)
     finally:
-        click.echo(model.to_json() if as_json else _summary(model))
+        click.echo(model.to_json() if as_json else model.summary())
     if plot is not None:
         from mirsolve.cli.plotting import primaries_plot, save_plot
 
@@ -87,29 +98,3 @@ def _log(progress: "FitProgress") -> None:
         f"held-out score {progress.score:.4f} ({progress.criterion})",
         err=True,
     )
-
-
-def _summary(model: "Model") -> str:
-    from mirsolve.base.text import abridged, text_table
-    from mirsolve.cli.summary import SHOWN_BAGS, SHOWN_COEFFICIENTS
-
-    scores = "none: no bags were held out"
-    if model.held_out_score is not None:
-        scores = f"{model.held_out_score:.4f} by likelihood, {model.held_out_mean_score:.4f} by bag means"
-    facts = [
-        ("model", f"{model.model}, by {model.method} ({model.stop_reason})"),
-        ("noise", f"{model.noise:.6g} (standard deviation)"),
-        ("held-out score", scores),
-        ("regularisation", f"{model.regularisation:.4g}"),
-        ("time", f"{model.seconds:.3f} s"),
-    ]
-    parts = [text_table(facts, names=2)]
-    if model.criterion != "likelihood":
-        parts.append("Held-out bags refuted the fit that Gaussian noise suggests, so bag means decided instead.")
-    if model.coefficients is not None:
-        terms = [("(intercept)", model.intercept), *model.coefficients.items()]
-        parts.append(abridged(("feature", "coefficient"), terms, SHOWN_COEFFICIENTS, "coefficients", 1))
-    keys = ("bag", "instance", "probability", "prediction", "residual")
-    bags = [[entry[key] for key in keys] for entry in model.assignment]
-    parts.append(abridged(("bag", "primary", *keys[2:]), bags, SHOWN_BAGS, "bags", 2))
-    return "\n\n".join(parts)

@@ -1,7 +1,6 @@
 """Applying a saved model to a table that need not have bags or labels."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -9,14 +8,12 @@ import pandas as pd
 
 from mirsolve.base.documents import load_document
 from mirsolve.base.errors import InputError
-from mirsolve.data.problem import Problem
 from mirsolve.data.tables import Table, feature_matrix
 from mirsolve.data.tables.cells import missing_cells, refuse_missing
+from mirsolve.data.tables.features import instance_table
 from mirsolve.data.tables.roles import find_columns
 from mirsolve.engine.result import Result
-from mirsolve.files.formats import read_content
-from mirsolve.files.layout import Hints
-from mirsolve.files.long_form import as_table
+from mirsolve.files.reading import read_rows
 from mirsolve.learning.model import Model
 
 if TYPE_CHECKING:
@@ -35,17 +32,9 @@ def predict_table(
     predictor: Predictor = load_document(
         model_file, model=Model, result=Result, target="mirsolve.targets.result:TargetResult"
     )
-    content = read_content(path, Hints(header=reading.get("header"), sheet=reading.get("sheet")))
-    table = as_table(content, str(path)) if isinstance(content, Problem) else content
-    table = replace(table, decimal=reading.get("decimal", table.decimal))
     names = _feature_names(predictor)
-    words = {table.find(name) for name in predictor.levels}
-    cells = {
-        column: (table.texts(column) if column in words else table.columns[column]).array
-        for column, name in enumerate(table.names)
-        if name
-    }
-    features = feature_matrix(table.to_frame(cells), names, predictor.levels)
+    table = instance_table(read_rows(path, **reading), names, predictor.levels)
+    features = feature_matrix(table, names, predictor.levels)
 
     # Without a header, a table that has just the model's columns is read by position.
     width = len(names) - sum(len(levels) - 1 for levels in predictor.levels.values())
@@ -60,7 +49,8 @@ def predict_table(
     if aggregate is not None:
         return _by_bag(table, bag, saved, predictions, aggregate)
     used = {table.find(name) for name in [*names, *predictor.levels]}
-    carried = {} if bare else {_title(table, column): table.texts(column) for column in cells if column not in used}
+    others = [column for column, name in enumerate(table.names) if name and column not in used and not bare]
+    carried = {_title(table, column): table.texts(column) for column in others}
     return pd.DataFrame(carried | {"prediction": predictions})
 
 

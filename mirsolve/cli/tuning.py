@@ -7,11 +7,11 @@ import click
 from mirsolve.cli.shared import together
 
 _SETTINGS = {
-    "entropy_weight": (float, "wtd-assign: push weights to 0 or 1."),
-    "sum_weight": (float, "wtd-assign: make a bag's weights sum to 1."),
-    "overlap_weight": (float, "wtd-assign: cap an instance's total at 1."),
-    "bag_weight": (float, "wtd-assign: fit the labels."),
-    "assignment_rate": (float, "wtd-assign: Adam's rate for the instances' weights."),
+    "entropy_weight": (float, "wtd-assign: the factor on its term that pushes shares to 0 or 1."),
+    "sum_weight": (float, "wtd-assign: the factor on its term that makes a bag's shares sum to 1."),
+    "overlap_weight": (float, "wtd-assign: the factor on its term that caps an instance's total at 1."),
+    "bag_weight": (float, "wtd-assign: the factor on its term for the labels. To weigh the bags, use --weight."),
+    "assignment_rate": (float, "wtd-assign: Adam's rate for the instances' shares."),
     "learning_rate": (float, "Gradient training: Adam's rate for the model."),
     "batch_size": (int, "Gradient training: bags in a step."),
     "epochs": (int, "Gradient training: passes over the bags."),

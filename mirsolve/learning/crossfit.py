@@ -1,19 +1,23 @@
 """Soft EM around any scikit-learn regressor that takes sample weights."""
 
 import math
-from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from mirsolve.base.arrays import Floats, bag_of_rows
+from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.errors import InputError
-from mirsolve.engine.training.bags import LabelledBags
-from mirsolve.learning.em import Targets, em_by_refits
-from mirsolve.learning.posterior import Scores, score
+from mirsolve.learning.em import Expectation, Targets, em_by_refits
+from mirsolve.learning.links.bags import LinkedBags
+from mirsolve.learning.links.calibration import Calibration
+from mirsolve.learning.links.noise import Noise
+from mirsolve.learning.links.posterior import Beliefs
+from mirsolve.learning.scaling import Scaling
+from mirsolve.learning.scores import Scores, score
 
 # Lighter rows are left out of a fit, which saves most of the time once the primaries are clear.
 LEAST_WEIGHT = 1e-4
@@ -26,30 +30,36 @@ class Round(NamedTuple):
     targets: Targets
     predictions: Floats  # Each by a model that did not see the row's bag.
     scores: Scores
+    calibration: Calibration
     by_means: bool
 
 
 class CrossFitted:
-    """Predicts each bag from the other folds. A flexible model would otherwise learn its own guesses by heart."""
+    """Predicts each bag from the other folds. A flexible model would otherwise learn its own guesses by heart.
 
-    def __init__(self, template: Any, bags: LabelledBags, folds: int, random: np.random.Generator) -> None:
-        self._template = template
-        self._folds = (random.permutation(len(bags.labels)) % folds)[bag_of_rows(bags.offsets)]
+    The regressor sees `rows`, an array or a DataFrame, and labels in the user's units.
+    """
+
+    def __init__(self, template: Any, rows: Any, scaling: Scaling, folds: Ints) -> None:
+        self._template, self._rows, self._scaling, self._folds = template, rows, scaling, folds
+        self._keyword = weight_keyword(template)
+
+    def fitted(self, labels: Floats, weights: Floats) -> Any:
+        kept = weights >= min(LEAST_WEIGHT, weights.max() / 100)
+        labels, keywords = self._scaling.user_labels(labels[kept]), {self._keyword: weights[kept]}
+        # The weights are ours, so the user's estimator cannot have asked for them to be routed.
+        with config_context(enable_metadata_routing=False):
+            return clone(self._template).fit(self._rows[kept], labels, **keywords)
 
     def refit(self, features: Floats, labels: Floats, weights: Floats, predictions: Floats, variance: float) -> Floats:
         fitted = np.empty(len(labels))
         for fold in np.unique(self._folds):
             held = self._folds == fold
-            fitted[held] = fit_clone(self._template, features, labels, weights * ~held).predict(features[held])
-        return fitted
+            fitted[held] = self.fitted(labels, weights * ~held).predict(self._rows[held])
+        return self._scaling.standard_labels(fitted)
 
     def freedom(self, variance: float) -> float:
         return 0.0
-
-
-def fit_clone(template: Any, features: Floats, labels: Floats, weights: Floats) -> Any:
-    kept = weights >= min(LEAST_WEIGHT, weights.max() / 100)
-    return clone(template).fit(features[kept], labels[kept], **{weight_keyword(template): weights[kept]})
 
 
 def weight_keyword(estimator: Any) -> str:
@@ -65,16 +75,24 @@ def weight_keyword(estimator: Any) -> str:
 
 
 def best_round(
-    bags: LabelledBags, learner: CrossFitted, most_rounds: int, by_means: bool
+    bags: LinkedBags, learner: CrossFitted, calibration: Calibration, most_rounds: int, by_means: bool
 ) -> tuple[Round, Scores, Scores]:
     """The round that predicts held-out bags best, which here are all the bags."""
-    rounds = em_by_refits(bags, learner, by_means, float(bags.labels.mean()))
-    best, least = None, math.inf
-    for number, (targets, predictions) in enumerate(islice(rounds, most_rounds), 1):
-        scores = score(predictions, bags.labels, bags.offsets)
+    expectation = Expectation(bags, Beliefs(Noise.gaussian(1.0), calibration), by_means)
+    best, spent = _best_of_rounds(expectation, learner, np.zeros(len(bags.features)), range(1, most_rounds + 1))
+    if spent < most_rounds and expectation.reshape(best.predictions):
+        best = _best_of_rounds(expectation, learner, best.predictions, range(spent + 1, most_rounds + 1))[0]
+    return best, best.scores, best.scores
+
+
+def _best_of_rounds(expectation: Expectation, learner: CrossFitted, start: Floats, numbers: range) -> tuple[Round, int]:
+    best, least, by_means, posterior = None, math.inf, expectation.by_means, expectation.posterior
+    for number, (targets, predictions) in zip(numbers, em_by_refits(expectation, learner, start), strict=False):
+        scores = score(predictions, expectation.bags, posterior.noise if posterior.noise.is_mixture else None)
         if best is None or scores.unexplained(by_means) < least * (1 - PROGRESS):
-            best, least = Round(number, targets, predictions, scores, by_means), scores.unexplained(by_means)
+            best = Round(number, targets, predictions, scores, posterior.calibration, by_means)
+            least = scores.unexplained(by_means)
         elif number - best.number >= PATIENCE:
             break
     assert best is not None
-    return best, best.scores, best.scores
+    return best, number

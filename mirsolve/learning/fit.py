@@ -1,32 +1,35 @@
-"""The entry point for learning: check, standardise, train, and describe the primaries."""
+"""The entry point for learning: check, prepare, study the links, train, and describe the model and the primaries."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from mirsolve.base.arrays import Floats, Ints, rows_of_bags
 from mirsolve.base.checks import require_problem
 from mirsolve.base.clock import Clock
 from mirsolve.base.errors import InputError
 from mirsolve.base.resources import blas_threads
 from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
-from mirsolve.engine.result import describe_assignment
 from mirsolve.engine.run import StopReason
-from mirsolve.engine.training.bags import LabelledBags
-from mirsolve.learning.forms import blocks, standardised
-from mirsolve.learning.injective import shared_instances
+from mirsolve.learning import inference
+from mirsolve.learning.coefficients import base_levels, rebasing, uncertainty
+from mirsolve.learning.conclusion import conclude, describe
+from mirsolve.learning.forms import predict_rows
+from mirsolve.learning.links.posterior import Beliefs
 from mirsolve.learning.model import Model
-from mirsolve.learning.posterior import CRITERIA, primary_probabilities, score
+from mirsolve.learning.preparation import prepare
+from mirsolve.learning.ridge import Terms
+from mirsolve.learning.scores import CRITERIA, score
+from mirsolve.learning.search_start import least_loss_weights
 from mirsolve.learning.selection import Trial, train
-from mirsolve.learning.settings import Settings
+from mirsolve.learning.settings import Assumptions, Settings
+from mirsolve.learning.study import study
 from mirsolve.learning.training import Trainer
 
 MOST_FEATURES = {"linear": 5000, "quadratic": 100, "mlp": 20_000}
-# Past this many products a pass, training is in single precision. The network always is.
-SINGLE_PRECISION_WORK = 1e7
 FINISHED = "finished"
 
 
@@ -45,6 +48,9 @@ def fit(
     model: str = Settings.model,
     method: str = Settings.method,
     injective: bool = False,
+    unmatched: bool | None = None,
+    pooling: str = Assumptions.pooling,
+    base: Mapping[str, str] | None = None,
     time_limit: float | None = None,
     threads: int | None = None,
     seed: int = 0,
@@ -58,6 +64,9 @@ def fit(
     model : "linear", "quadratic" or "mlp".
     method : "em", "wtd-assign", "pir", "bpmir", "insmir" or "aggmir". docs/fit.md lists the `settings` of each.
     injective : whether an instance may be primary in at most one bag.
+    unmatched : whether a bag may lack its primary. By default it may if the problem has scores.
+    pooling : "primary", or "max" or "min" if a label comes from its bag's highest or lowest prediction.
+    base : for a categorical column, the level whose coefficient is 0. By default it is the last.
     time_limit : seconds. At the limit, and on Ctrl-C, the best model so far is returned.
     threads : for matrix products. By default one, or all cores if the model has many features.
     on_progress : called after each trial on held-out bags.
@@ -65,6 +74,8 @@ def fit(
     require_problem("fit", problem, Problem)
     options = Options(time_limit=math.inf if time_limit is None else time_limit, threads=threads, seed=seed)
     chosen = Settings.checked(model, method, settings)
+    assumptions, base = Assumptions(injective, unmatched, pooling), base_levels(problem, base)
+    assumptions.check(problem, method)
     if problem.n_features > MOST_FEATURES[model]:
         raise InputError(
             f"There are {problem.n_features:,} features, and the {model} model takes at most "
@@ -79,76 +90,68 @@ def fit(
 
     # Small products gain nothing from threads, and lose much when the machine is busy.
     thread_count = options.thread_count if threads or problem.n_features > 100 else 1
-    with blas_threads(thread_count), clock.catching_interrupts():
-        instances = shared_instances(problem, injective)
-        centres, scales = _feature_scaling(problem.features)
-        label_centre, label_scale = float(problem.labels.mean()), problem.label_scale or 1.0
-        order = np.random.default_rng(seed).permutation(problem.n_bags)
-        rows, offsets = rows_of_bags(order, problem.offsets)
-        work = problem.features.size * (problem.n_features if model == "quadratic" else 1)
-        single = model == "mlp" or work > SINGLE_PRECISION_WORK
-        inputs: Any = np.empty((problem.n_rows, problem.n_features + 1), np.float32 if single else np.float64)
-        for part in blocks(len(rows)):
-            inputs[part] = standardised(problem.features[rows[part]], centres, scales)
-        labels = (problem.labels[order] - label_centre) / label_scale
-        bags = LabelledBags(inputs, labels, offsets, instances[rows] if len(instances) else instances)
-
-        with np.errstate(all="ignore"):
-            trial, reached = train(bags, Trainer(bags, chosen, seed), clock, report)
-            predictions = reached.learner.predict(inputs)
-        if not np.isfinite(predictions).all():
+    with blas_threads(thread_count), clock.catching_interrupts(), np.errstate(all="ignore"):
+        prepared = prepare(problem, assumptions, model, seed, clock)
+        scaling, linear_em = prepared.scaling, (model, method) == ("linear", "em")
+        terms = (
+            None if model == "mlp" else Terms(prepared.bags.span(0, prepared.trained).features, model == "quadratic")
+        )
+        starter = partial(least_loss_weights, clock=clock, threads=threads, seed=seed) if linear_em else None
+        studied = study(prepared, terms if linear_em else None, clock, starter)
+        bags = studied.bags.span(0, prepared.trained)
+        trainer = Trainer(bags, chosen, terms, studied.calibration, seed)
+        trial, reached = train(bags, trainer, studied.linear if linear_em else None, clock, report)
+        weights, activation = reached.learner.weights, reached.learner.activation
+        if model == "linear":
+            rebase = rebasing(problem, scaling, base)
+            weights = [rebase @ weights[0]]
+        predictions = predict_rows(weights, activation, problem.features, scaling.centres, scaling.scales)
+        trained = predictions[prepared.rows[: bags.offsets[-1]]]
+        if not np.isfinite(trained).all():
             raise InputError("Training diverged. Lower --learning-rate, or leave it out.")
         reason = StopReason.INTERRUPT if clock.interrupted else StopReason.TIME_LIMIT if clock.stopped else FINISHED
-        variance = (trial.scores or score(predictions, labels, offsets)).variance
-        probabilities = primary_probabilities(bags, predictions, variance)
-        primaries = np.sort(rows[reached.primaries(bags, probabilities)])
 
-    restore = np.argsort(rows)
-    assignment = _describe(
-        problem, predictions[restore] * label_scale + label_centre, probabilities[restore], primaries
-    )
+        beliefs = reached.beliefs or Beliefs(score(trained, bags).noise, studied.calibration)
+        noise = trial.scores.noise if trial.scores else beliefs.noise
+        links = conclude(
+            prepared, studied.bags, predictions[prepared.rows], beliefs._replace(noise=noise), reached.claims
+        )
+        errors, matched = {}, bags.priors.sum()
+        if linear_em and terms and reason == FINISHED and matched >= terms.rank + 1:
+            if trial.by_means:
+                sandwich = inference.by_means(bags, studied.calibration, trained, terms.bases()[0])
+            else:
+                sandwich = inference.by_likelihood(bags, beliefs, trained, terms.bases()[0])
+            errors = uncertainty(problem, scaling, rebase, terms, weights[0], sandwich, matched)
+
     return Model(
         model=model,
         method=method,
         injective=bool(injective),
+        unmatched=assumptions.allows_unmatched(problem),
+        pooling=pooling,
         seed=int(seed),
         stop_reason=str(reason),
-        seconds=clock.elapsed,
-        noise=math.sqrt(variance) * label_scale,
+        noise=math.sqrt(noise.variance) * scaling.label_scale,
+        unmatched_share=links.unmatched_share(problem),
         held_out_score=trial.scores.likelihood if trial.scores else None,
         held_out_mean_score=trial.scores.means if trial.scores else None,
         criterion=CRITERIA[trial.by_means],
         regularisation=float(trial.strength),
+        notes=prepared.notes + studied.notes,
         feature_names=list(problem.feature_names),
         levels={column: list(levels) for column, levels in problem.levels.items()},
+        base=base if model == "linear" else {},
         read_options=dict(problem.read_options),
-        feature_centres=centres.tolist(),
-        feature_scales=scales.tolist(),
-        label_centre=label_centre,
-        label_scale=label_scale,
-        activation=reached.learner.activation,
-        weights=[array.tolist() for array in reached.learner.weights],
-        assignment=assignment,
+        left_out=dict(problem.left_out),
+        id_types=dict(problem.id_types),
+        feature_centres=scaling.centres.tolist(),
+        feature_scales=scaling.scales.tolist(),
+        label_centre=scaling.label_centre,
+        label_scale=scaling.label_scale,
+        activation=activation,
+        weights=[array.tolist() for array in weights],
+        assignment=describe(problem, scaling.user_labels(predictions), links),
+        seconds=clock.elapsed,
+        **errors,
     )
-
-
-def _feature_scaling(features: Floats) -> tuple[Floats, Floats]:
-    """Means and deviations. A 0/1 column is scaled as if balanced, so that a rare level is not blown up."""
-    centres, squares = features.mean(axis=0), np.zeros(features.shape[1])
-    binary, varies = np.ones(features.shape[1], bool), np.zeros(features.shape[1], bool)
-    for part in blocks(len(features)):
-        values = features[part]
-        squares += ((values - centres) ** 2).sum(axis=0)
-        binary &= ((values == 0) | (values == 1)).all(axis=0)
-        varies |= (values != features[0]).any(axis=0)
-    scales = np.where(binary, 0.5, np.sqrt(squares / len(features)))
-    # A constant column says nothing, so the huge scale keeps its other values from moving predictions.
-    return np.where(varies, centres, features[0]), np.where(varies & (scales > 0), scales, 1e300)
-
-
-def _describe(problem: Problem, predictions: Floats, probabilities: Floats, primaries: Ints) -> list[dict[str, Any]]:
-    entries, rounded = describe_assignment(problem, predictions, primaries), probabilities.round(9).tolist()
-    names = problem.instance_names().tolist()
-    for entry, start, end, primary in zip(entries, problem.offsets, problem.offsets[1:], primaries, strict=False):
-        entry |= {"probability": rounded[primary], "instances": names[start:end], "probabilities": rounded[start:end]}
-    return entries

@@ -44,3 +44,11 @@ def evaluate(weights: Any, inputs: Floats, activation: str | None) -> Floats:
     first, second, bias = weights
     parts = [hidden_units(first, inputs[part], activation)[0] @ second for part in blocks(len(inputs), 64)]
     return np.concatenate(parts) + bias
+
+
+def predict_rows(weights: Any, activation: str | None, features: Floats, centres: Floats, scales: Floats) -> Floats:
+    """Standard predictions from the user's features."""
+    predictions = np.empty(len(features))
+    for part in blocks(len(features)):
+        predictions[part] = evaluate(weights, standardised(features[part], centres, scales), activation)
+    return predictions

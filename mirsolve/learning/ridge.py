@@ -4,6 +4,7 @@ The quadratic's terms are never listed row by row, so memory is that of the feat
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
@@ -12,11 +13,15 @@ from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.clock import Clock
 from mirsolve.engine.training.learners import Adam, Descend, bag_means
 from mirsolve.learning.forms import blocks, polynomial
-from mirsolve.learning.posterior import LEAST_VARIANCE
+from mirsolve.learning.links.noise import LEAST_VARIANCE
 
 # The prior deviation of the intercept, in label deviations: in effect it is free.
 INTERCEPT_SPREAD = 30.0
 MOST_ITERATIONS = 200
+# Up to this many terms, their axes come from a QR factorisation, which can tell a year from its square and cube.
+FEW_TERMS = 64
+# Smaller moments are rounding: by QR in double precision, and otherwise.
+NULL_MOMENTS = {True: 1e-19, False: 1e-10}
 # The symmetric matrix W of a loss e' W e, as a function of the errors e.
 Weigh = Callable[[Floats], Floats]
 
@@ -24,25 +29,36 @@ Weigh = Callable[[Floats], Floats]
 class Terms:
     """The terms of a model, scaled so that under a standard normal prior each degree explains half of the variance."""
 
-    def __init__(self, inputs: Floats, quadratic: bool) -> None:
+    def __init__(self, inputs: Floats, quadratic: bool = False) -> None:
         width = inputs.shape[1]
         self._pairs = np.triu_indices(width) if quadratic else None
         degrees = (np.arange(width) < width - 1).astype(int)
         if self._pairs is not None:
             degrees = degrees[self._pairs[0]] + degrees[self._pairs[1]]
-        # The bags are in random order, so the first rows are a sample.
-        sample = inputs[: max(20 * len(degrees), 20_000)]
-        gram = np.zeros((len(degrees), len(degrees)))
+        # The bags are in random order, so the first rows are a sample. A linear model must see every rare level.
+        sample = inputs[: max(20 * len(degrees), 20_000)] if quadratic else inputs
+        few = len(degrees) <= FEW_TERMS and inputs.dtype == np.float64
+        summary: Any = np.zeros((len(degrees), len(degrees)))
         for part in blocks(len(sample)):
-            terms = sample[part].astype(np.float64)
+            terms = sample[part].astype(np.float64) / len(sample) ** 0.5
             if self._pairs is not None:
-                terms = terms[:, self._pairs[0]] * terms[:, self._pairs[1]]
-            gram += terms.T @ terms / len(sample)
-        totals = np.bincount(degrees, gram.diagonal()).clip(1.0)
+                terms = terms[:, self._pairs[0]] * sample[part][:, self._pairs[1]]
+            summary = np.linalg.qr(np.concatenate([summary, terms]), "r") if few else summary + terms.T @ terms
+        totals = np.bincount(degrees, (summary**2).sum(axis=0) if few else summary.diagonal()).clip(1.0)
         self.scales = np.where(degrees, (2 * totals[degrees]) ** -0.5, INTERCEPT_SPREAD)
-        moments, self.axes = np.linalg.eigh(gram * np.outer(self.scales, self.scales))
-        self.moments = moments.clip(0)
+        if few:
+            self.axes, roots, _ = np.linalg.svd((summary * self.scales).T)
+            moments = roots**2
+        else:
+            moments, self.axes = np.linalg.eigh(summary * np.outer(self.scales, self.scales))
+        self.moments = np.where(moments > NULL_MOMENTS[few], moments, 0.0)
+        self.rank = int(np.count_nonzero(self.moments))
         self._width, self._dtype = width, inputs.dtype
+
+    def bases(self) -> tuple[Floats, Floats]:
+        """Parameters whose predictions are uncorrelated and of unit size, and those that predict 0, as columns."""
+        directions, seen = self.scales[:, None] * self.axes, self.moments > 0
+        return directions[:, seen] / np.sqrt(self.moments[seen]), directions[:, ~seen]
 
     def weights(self, parameters: Floats) -> Floats:
         if self._pairs is None:
@@ -82,6 +98,10 @@ class RidgeLearner:
     def continue_from(self, other: "RidgeLearner") -> None:
         self._parameters = other._parameters
 
+    def move_to(self, weights: Floats) -> None:
+        """For a linear model."""
+        self._parameters = weights / self._terms.scales
+
     def restart(self, random: np.random.Generator) -> None:
         self._parameters = random.standard_normal(len(self._parameters))
         self._parameters[-1] = 0.0
@@ -105,7 +125,7 @@ class RidgeLearner:
     def freedom(self, variance: float) -> float:
         """The number of parameters that the data, rather than the prior, determine."""
         curvatures = self._bag_count * self._terms.moments
-        return float((curvatures / (curvatures + self._strength * variance + 1e-12)).sum())
+        return float((curvatures / (curvatures + self._strength * variance + 1e-300)).sum())
 
     def trace(self, features: Floats) -> tuple[Floats, Descend]:
         def descend(slopes: Floats, pace: float) -> None:
@@ -131,9 +151,10 @@ class RidgeLearner:
         self, features: Floats, labels: Floats, weigh: Weigh, predictions: Floats, variance: float, tolerance: float
     ) -> Floats:
         """Weighted ridge regression from the present `predictions`. Returns the new ones."""
-        terms, penalty = self._terms, self._strength * variance + 1e-10
+        terms, penalty = self._terms, self._strength * variance
         # Posterior weights average out, so the unweighted moments precondition well.
-        units = (self._bag_count * terms.moments + penalty) ** -0.5
+        curvatures = self._bag_count * terms.moments + penalty
+        units = np.where(curvatures > 0, curvatures, np.inf) ** -0.5
 
         def descent(errors: Floats, parameters: Floats) -> Floats:
             return (terms.gradient(weigh(errors), features) - penalty * parameters) @ terms.axes * units

@@ -2,17 +2,18 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable
+from functools import cached_property, partial
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from mirsolve.base.arrays import offsets_from_sizes
 from mirsolve.base.clock import Clock
-from mirsolve.engine.training.bags import LabelledBags
-from mirsolve.learning.posterior import Scores, score, sounder
+from mirsolve.learning.least_squares import LEAST_BAGS_A_TERM, LinearFit
+from mirsolve.learning.links.bags import LinkedBags
+from mirsolve.learning.links.noise import Noise
+from mirsolve.learning.scores import Scores, score, sounder
 from mirsolve.learning.training import MANY_BAGS, Checkpoint, Trainer
 
 LEAST_BAGS = 5
@@ -24,6 +25,8 @@ MOST_TRIALS, MOST_GRADIENT_TRIALS = 7, 4
 MARGIN = 3.0
 # Under a time limit, the trials leave this share of it to the last run.
 LAST_RUN_SHARE = 0.25
+# A polynomial with at most this many terms is also tried with no penalty, which would hide a curve in a narrow range.
+FEW_TERMS = 100
 
 
 class Trial(NamedTuple):
@@ -33,51 +36,76 @@ class Trial(NamedTuple):
     scores: Scores | None
     reached: Checkpoint | None  # On the first fold.
 
+    @property
+    def unexplained(self) -> float:
+        assert self.scores is not None
+        return self.scores.unexplained(self.by_means)
+
 
 def train(
-    bags: LabelledBags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial], None]
+    bags: LinkedBags, trainer: Trainer, linear: LinearFit | None, clock: Clock, on_trial: Callable[[Trial], None]
 ) -> tuple[Trial, Checkpoint]:
-    """The choices and the model. The bags must be in random order."""
-    settings = trainer.settings
-    chosen = Trial(1.0 if settings.regularisation is None else settings.regularisation, False, None, None, None)
-    if len(bags.labels) >= LEAST_BAGS and settings.held_out != 0:
+    """The choices and the model. The bags must be in random order. `linear` is the unpenalised fit, for linear EM."""
+    given = trainer.settings.regularisation
+    fitted = None if linear is None else Checkpoint(linear.learner, None, linear.beliefs)
+    determined = linear is not None and linear.determined
+    if determined:
+        trainer.start = fitted
+    chosen = Trial(float(not determined) if given is None else given, False, None, None, None)
+    if len(bags.labels) >= LEAST_BAGS and trainer.settings.held_out != 0 and not clock.stopped:
         search = _Search(bags, trainer, clock.part(clock.remaining * (1 - LAST_RUN_SHARE)), on_trial)
-        chosen = sounder(partial(search.attempt, chosen.strength))
+        chosen = sounder(bags, partial(search.attempt, determined=determined))
+        assert chosen.scores is not None
+        held_out_gain = -len(bags.labels) * math.log1p(-min(chosen.scores.likelihood, 1 - 1e-15))
+        if linear is not None and not determined and linear.evidence > max(held_out_gain, 0) + 2 * MARGIN:
+            # With few bags, the folds can all miss a model that the whole bears out.
+            trainer.start, determined = fitted, True
+            chosen = _Search(bags, trainer, clock, on_trial).attempt(False, determined)[0]
+    if fitted is not None and determined and not chosen.strength and not chosen.by_means:
+        return chosen, fitted
     run = islice(trainer.run(bags, chosen.strength, chosen.by_means, clock), chosen.checkpoints)
     reached = deque(run, maxlen=1)[0]
-    if clock.stopped and chosen.reached is not None:
-        # The trial's claims are about other rows.
-        reached = Checkpoint(chosen.reached.learner)
-    return chosen, reached
+    return chosen, (chosen.reached or fitted or reached) if clock.stopped else reached
 
 
 class _Search:
-    def __init__(self, bags: LabelledBags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial], None]) -> None:
+    def __init__(self, bags: LinkedBags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial], None]) -> None:
         self._bags, self._trainer, self._clock, self._on_trial = bags, trainer, clock, on_trial
         self._runs: dict[tuple[float, bool], list[tuple[Scores, Checkpoint]]] = {}
+        # Scores compare only under one family of noise: that of the first run.
+        self._noise: Noise | None = None
         settings, count = trainer.settings, len(bags.labels)
         self._held = max(round(count * (settings.held_out or (0.1 if count > MANY_BAGS else 0.2))), 1)
         enough = math.ceil((ENOUGH_BY_GRADIENTS if settings.by_gradients else ENOUGH_HELD_OUT) / self._held)
         most = 1 if trainer.continues else 2 if settings.by_gradients else 5
         self._fold_count = min(count // self._held, enough, most)
 
-    def attempt(self, strength: float, by_means: bool) -> tuple[Trial, Scores, Scores]:
-        trial, bags = self._climb(strength, by_means), self._bags
+    def attempt(self, by_means: bool, determined: bool) -> tuple[Trial, Scores, Scores]:
+        """The best trial under a criterion, with its scores on held-out bags and on all."""
+        settings, terms = self._trainer.settings, self._trainer.terms
+        if settings.regularisation is not None:
+            trial = self._trial(settings.regularisation, by_means)
+        elif determined and not by_means:
+            trial = self._trial(0.0, by_means)
+        else:
+            trial = self._climb(by_means)
+            narrow = terms is not None and (settings.model == "linear" or terms.rank <= FEW_TERMS)
+            if narrow and terms and terms.rank * LEAST_BAGS_A_TERM < len(self._bags.labels) and not self._clock.stopped:
+                trial = min(trial, self._trial(0.0, by_means), key=lambda each: each.unexplained)
         assert trial.scores is not None and trial.reached is not None
-        return trial, trial.scores, score(trial.reached.learner.predict(bags.features), bags.labels, bags.offsets)
+        sample = self._bags.span(0, min(len(self._bags.labels), 10 * MANY_BAGS))
+        return trial, trial.scores, score(trial.reached.learner.predict(sample.features), sample)
 
-    def _climb(self, strength: float, by_means: bool) -> Trial:
+    def _climb(self, by_means: bool) -> Trial:
         """Weaken the regularisation while that helps, or else strengthen it."""
-        settings = self._trainer.settings
-        first = best = self._trial(strength, by_means)
-        most = MOST_GRADIENT_TRIALS if settings.by_gradients else MOST_TRIALS
-        left = most - 1 if settings.regularisation is None else 0
+        first = best = self._trial(1.0, by_means)
+        left = (MOST_GRADIENT_TRIALS if self._trainer.settings.by_gradients else MOST_TRIALS) - 1
         for factor, gain in ((1 / STRENGTH_FACTOR, MARGIN), (STRENGTH_FACTOR, 0.0)):
             margin = math.exp(-gain / (self._held * self._fold_count))
             while left and not self._clock.stopped:
                 left -= 1
                 trial = self._trial(best.strength * factor, by_means)
-                if not _unexplained(trial.scores, by_means) < margin * _unexplained(best.scores, by_means):
+                if not trial.unexplained < margin * best.unexplained:
                     break
                 best = trial
             if best is not first:
@@ -98,41 +126,25 @@ class _Search:
 
     def _scored_run(self, strength: float, by_means: bool) -> list[tuple[Scores, Checkpoint]]:
         """Each checkpoint's scores over all the folds, and its model on the first."""
-        folds, labels, sizes = [], [], []
-        for training, held in self._folds():
+        folds, count = [], len(self._bags.labels)
+        for fold, training in enumerate(self._training_folds):
+            held = self._bags.span(count - (fold + 1) * self._held, count - fold * self._held)
             run = self._trainer.run(training, strength, by_means, self._clock)
-            folds.append([(point.learner, point.learner.predict(held.features)) for point in run])
-            labels.append(held.labels)
-            sizes.append(np.diff(held.offsets))
+            # A method's claims are about the fold's rows.
+            folds.append([(point._replace(claims=None), point.learner.predict(held.features)) for point in run])
             if self._clock.stopped:
                 break
-        pooled = np.concatenate(labels), offsets_from_sizes(np.concatenate(sizes))
-        return [
-            (
-                score(np.concatenate([fold[min(place, len(fold) - 1)][1] for fold in folds]), *pooled),
-                Checkpoint(learner),
-            )
-            for place, (learner, _) in enumerate(folds[0])
-        ]
+        if len(self._runs) == 0 and (beliefs := folds[0][-1][0].beliefs) and beliefs.noise.is_mixture:
+            self._noise = beliefs.noise
+        held = self._bags.span(count - len(folds) * self._held, count)
+        series = []
+        for place, (point, _) in enumerate(folds[0]):
+            predictions = np.concatenate([fold[min(place, len(fold) - 1)][1] for fold in reversed(folds)])
+            series.append((score(predictions, held, self._noise), point))
+        return series
 
-    def _folds(self) -> Iterator[tuple[LabelledBags, LabelledBags]]:
+    @cached_property
+    def _training_folds(self) -> list[LinkedBags]:
         count = len(self._bags.labels)
-        for fold in range(self._fold_count):
-            bags = self._bags.select(np.roll(np.arange(count), fold * self._held)) if fold else self._bags
-            yield _span(bags, 0, count - self._held), _span(bags, count - self._held, count)
-
-
-def _unexplained(scores: Scores | None, by_means: bool) -> float:
-    assert scores is not None
-    return scores.unexplained(by_means)
-
-
-def _span(bags: LabelledBags, first: int, last: int) -> LabelledBags:
-    """Consecutive bags, without a copy of their features."""
-    rows = slice(bags.offsets[first], bags.offsets[last])
-    return bags._replace(
-        features=bags.features[rows],
-        labels=bags.labels[first:last],
-        offsets=bags.offsets[first : last + 1] - rows.start,
-        instances=bags.instances[rows],
-    )
+        orders = [np.roll(np.arange(count), fold * self._held)[: -self._held] for fold in range(1, self._fold_count)]
+        return [self._bags.span(0, count - self._held), *map(self._bags.select, orders)]

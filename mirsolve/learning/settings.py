@@ -1,16 +1,51 @@
 """The choices of `fit`. This module imports nothing heavy, so that the command line can list them."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mirsolve.base.checks import require_choice, require_integer, require_known, require_number
+from mirsolve.base.errors import InputError, bad_option
 from mirsolve.engine.training.settings import Penalties
 
+if TYPE_CHECKING:
+    from mirsolve.data.problem import Problem
+
+POOLINGS = {"primary": 0, "max": 1, "min": -1}
 MODELS = ("linear", "quadratic", "mlp")
 METHODS = ("em", "wtd-assign", "pir", "bpmir", "insmir", "aggmir")
 ACTIVATIONS = ("smooth", "relu")
 MOST_HIDDEN = 16_384
 _PENALTIES = tuple(entry.name for entry in fields(Penalties))
+
+
+@dataclass(frozen=True)
+class Assumptions:
+    """How labels come about. `unmatched` is None unless the user has said."""
+
+    injective: bool = False
+    unmatched: bool | None = None
+    pooling: str = "primary"
+
+    def allows_unmatched(self, problem: "Problem") -> bool:
+        return problem.scores is not None if self.unmatched is None else bool(self.unmatched)
+
+    def check(self, problem: "Problem", method: str) -> None:
+        """Refuse what cannot be honoured."""
+        require_choice("pooling", self.pooling, POOLINGS)
+        if self.unmatched not in (None, True, False):
+            raise bad_option("unmatched", self.unmatched, "True, False or None")
+        if problem.costs is not None:
+            raise InputError("fit cannot honour a cost column. Use solve, or give match probabilities with --score.")
+        pooled = self.pooling != "primary"
+        if pooled and problem.scores is not None:
+            raise InputError(
+                f"Under --pooling {self.pooling} the predictions decide which instance gives the label, so a score "
+                "has no say. Leave out --score, or use --pooling primary."
+            )
+        used = {role: role in problem.extra_columns for role in ("score", "weight")}
+        for option, is_used in (used | {"unmatched": self.unmatched, "pooling": pooled}).items():
+            if is_used and method != "em":
+                raise InputError(f"Method {method} cannot honour --{option}. Use --method em.")
 
 
 @dataclass(frozen=True)

@@ -5,28 +5,27 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from itertools import islice
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.clock import Clock
-from mirsolve.engine.assignment import assign
-from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.engine.training.baselines import alternate, fit_instances, fit_means, prune
 from mirsolve.engine.training.settings import Penalties
 from mirsolve.engine.training.wtd_assign import train_weighted
-from mirsolve.learning.em import em_by_refits, em_by_steps
+from mirsolve.learning.em import COLDEST, Expectation, converge, em_by_steps
+from mirsolve.learning.links.bags import LinkedBags
+from mirsolve.learning.links.calibration import Calibration
+from mirsolve.learning.links.noise import Noise
+from mirsolve.learning.links.posterior import Beliefs
+from mirsolve.learning.network import NetworkLearner
 from mirsolve.learning.ridge import RidgeLearner, Terms
 from mirsolve.learning.settings import Settings
 
-if TYPE_CHECKING:
-    from mirsolve.learning.network import NetworkLearner
-
-AnyLearner: TypeAlias = "RidgeLearner | NetworkLearner"
+AnyLearner: TypeAlias = RidgeLearner | NetworkLearner
 
 MANY_BAGS = 5000
-MOST_EM_ROUNDS = 300
 PIR_ROUNDS = 40
 PIR_RESTARTS = 10
 PIR_PAUSES = (0, 1, 2, 4, 8, 16)
@@ -43,26 +42,20 @@ DECAYS = {"smooth": 0.0625, "relu": 0.75}
 class Checkpoint(NamedTuple):
     learner: AnyLearner
     claims: Floats | Ints | None = None  # The method's own view of the primaries: weights by row, or the rows kept.
-
-    def primaries(self, bags: LabelledBags, probabilities: Floats) -> Ints:
-        """The rows that the method favours most. `probabilities` decide where it has no view."""
-        favour = probabilities
-        if self.claims is not None and self.claims.dtype.kind == "f":
-            favour = self.claims.astype(np.float64)
-        elif self.claims is not None:
-            favour = probabilities + 2.0 * np.isin(np.arange(len(probabilities)), self.claims)
-        return assign(-favour, bags.offsets, bags.instances)
+    beliefs: Beliefs | None = None  # Those of EM by likelihood.
 
 
 class Trainer:
     """Steps and batches are sized on all the bags, so that a run on most of them is a fair trial."""
 
-    def __init__(self, bags: LabelledBags, settings: Settings, seed: int) -> None:
-        self.settings, self._seed, self._count = settings, seed, len(bags.labels)
-        self._terms = None if settings.model == "mlp" else Terms(bags.features, settings.model == "quadratic")
+    def __init__(
+        self, bags: LinkedBags, settings: Settings, terms: Terms | None, calibration: Calibration, seed: int
+    ) -> None:
+        self.settings, self.terms, self._seed, self._count = settings, terms, seed, len(bags.labels)
+        self._first_beliefs = Beliefs(Noise.gaussian(1.0), calibration)
         # With many bags, EM continues from the last run's model. Trials then share one fold, so that nothing leaks.
         self.continues = self._count > MANY_BAGS
-        self._latest: dict[bool, RidgeLearner] = {}
+        self.start: Checkpoint | None = None  # For EM by likelihood, on a polynomial.
         self._batch_size = settings.batch_size or min(max(self._count // 60, 16), 128)
         self._batches = math.ceil(self._count / self._batch_size)
         steps = STEPS[settings.method]
@@ -76,7 +69,7 @@ class Trainer:
             self.settings.method == "wtd-assign" and not self.settings.assignment_rate
         )
 
-    def run(self, bags: LabelledBags, strength: float, by_means: bool, clock: Clock) -> Iterator[Checkpoint]:
+    def run(self, bags: LinkedBags, strength: float, by_means: bool, clock: Clock) -> Iterator[Checkpoint]:
         """Yields at least once, even if the clock has stopped."""
         random = np.random.default_rng([self._seed, 1])
         learner = self._learner(bags, strength, random, clock)
@@ -96,14 +89,12 @@ class Trainer:
                 (fit_instances if method == "insmir" else fit_means)(bags, learner)
                 yield Checkpoint(learner)
 
-    def _learner(self, bags: LabelledBags, strength: float, random: np.random.Generator, clock: Clock) -> AnyLearner:
+    def _learner(self, bags: LinkedBags, strength: float, random: np.random.Generator, clock: Clock) -> AnyLearner:
         settings, rate = self.settings, self.settings.learning_rate
-        if self._terms is not None:
+        if self.terms is not None:
             return RidgeLearner(
-                self._terms, strength, POLYNOMIAL_RATE if rate is None else rate, len(bags.labels), clock
+                self.terms, strength, POLYNOMIAL_RATE if rate is None else rate, len(bags.labels), clock
             )
-        from mirsolve.learning.network import NetworkLearner
-
         return NetworkLearner(
             bags.features,
             random,
@@ -117,26 +108,31 @@ class Trainer:
         )
 
     def _em(
-        self, bags: LabelledBags, learner: AnyLearner, by_means: bool, random: np.random.Generator, clock: Clock
+        self, bags: LinkedBags, learner: AnyLearner, by_means: bool, random: np.random.Generator, clock: Clock
     ) -> Iterator[Checkpoint]:
-        if isinstance(learner, RidgeLearner):
-            start: Floats | float = 0.0
-            if by_means in self._latest:
-                learner.continue_from(self._latest[by_means])
-                start = learner.predict(bags.features)
-            for _ in islice(em_by_refits(bags, learner, by_means, start), MOST_EM_ROUNDS):
-                if clock.stopped:
-                    break
-            if self.continues:
-                self._latest[by_means] = learner
-            yield Checkpoint(learner)
+        if by_means and self.settings.model == "linear":
+            bags = bags.averaged()
+        start = None if by_means else self.start
+        beliefs = start and start.beliefs
+        expectation = Expectation(bags, beliefs or self._first_beliefs, by_means)
+
+        def reached() -> Checkpoint:
+            return Checkpoint(copy(learner), None, None if by_means else expectation.posterior.beliefs)
+
+        if isinstance(learner, NetworkLearner):
+            steps = em_by_steps(expectation, learner, random, epochs=self._epochs, batch_size=self._batch_size)
+            yield from (reached() for _ in self._pauses(((None, ends_epoch) for ends_epoch in steps), clock))
             return
-        steps = em_by_steps(bags, learner, by_means, random, epochs=self._epochs, batch_size=self._batch_size)
-        for _ in self._pauses(((None, ends_epoch) for ends_epoch in steps), clock):
-            yield Checkpoint(copy(learner))
+        if start is not None and isinstance(start.learner, RidgeLearner):
+            learner.continue_from(start.learner)
+            expectation.temperature = COLDEST
+        converge(expectation, learner, learner.predict(bags.features), clock)
+        if self.continues and not by_means:
+            self.start = reached()
+        yield reached()
 
     def _wtd_assign(
-        self, bags: LabelledBags, learner: AnyLearner, by_means: bool, random: np.random.Generator, clock: Clock
+        self, bags: LinkedBags, learner: AnyLearner, by_means: bool, random: np.random.Generator, clock: Clock
     ) -> Iterator[Checkpoint]:
         rate = self.settings.assignment_rate
         steps = train_weighted(
@@ -163,7 +159,7 @@ class Trainer:
                 yield state
 
     def _pir(
-        self, bags: LabelledBags, learner: AnyLearner, random: np.random.Generator, clock: Clock
+        self, bags: LinkedBags, learner: AnyLearner, random: np.random.Generator, clock: Clock
     ) -> Iterator[Checkpoint]:
         """The least training loss so far, at a few rounds of the first start and after the last start."""
         best, least = Checkpoint(learner), math.inf

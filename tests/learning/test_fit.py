@@ -11,10 +11,10 @@ from tiny import KINDS, tiny_problem
 
 import mirsolve
 from mirsolve.base.clock import Clock
-from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.learning.forms import evaluate
+from mirsolve.learning.links.bags import LinkedBags
 from mirsolve.learning.network import NetworkLearner
-from mirsolve.learning.posterior import primary_probabilities, score
+from mirsolve.learning.scores import score
 from mirsolve.learning.settings import METHODS, MODELS
 from mirsolve.learning.theory import instance_error_bound
 
@@ -97,19 +97,9 @@ def test_two_valued_labels_do_not_fool_the_likelihood():
     assert np.mean((model.predict(problem.features) - chances.ravel()) ** 2) < 0.01
 
 
-def test_injective_probabilities_are_exact_on_a_chain():
-    instances, offsets = np.array([0, 1, 1, 2, 2, 3, 4]), np.array([0, 2, 4, 7])
-    squares = np.random.default_rng(0).random(7)
-    expected = np.zeros(7)
-    for rows in map(list, itertools.product(*map(range, offsets, offsets[1:]))):
-        expected[rows] += np.exp(-squares[rows].sum() / 0.6) * (len(set(instances[rows])) == 3)
-    bags = LabelledBags(np.empty((7, 0)), np.zeros(3), offsets, instances)
-    assert primary_probabilities(bags, np.sqrt(squares), 0.3) == pytest.approx(3 * expected / expected.sum(), abs=1e-4)
-
-
 def test_scores_are_r_squared_for_bags_of_one():
     labels, noise = np.random.default_rng(0).normal(size=(2, 50))
-    scores = score(labels + 0.5 * noise, labels, np.arange(51))
+    scores = score(labels + 0.5 * noise, LinkedBags.plain(np.empty((50, 0)), labels, np.arange(51)))
     assert [scores.likelihood, scores.means] == pytest.approx([1 - np.mean(0.25 * noise**2) / labels.var()] * 2)
 
 

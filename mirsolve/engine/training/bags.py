@@ -1,13 +1,12 @@
 """Bags as the training methods see them."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
-import numpy as np
-
-from mirsolve.base.arrays import Floats, Ints, rows_of_bags
+from mirsolve.base.arrays import Floats, Ints
 
 
-class LabelledBags(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class LabelledBags:
     features: Floats  # (rows, width)
     labels: Floats  # One for each bag.
     offsets: Ints
@@ -17,9 +16,3 @@ class LabelledBags(NamedTuple):
     @property
     def injective(self) -> bool:
         return len(self.instances) > 0
-
-    def select(self, chosen: Ints) -> "LabelledBags":
-        """The chosen bags, in the given order."""
-        rows, offsets = rows_of_bags(chosen, self.offsets)
-        instances = np.unique(self.instances[rows], return_inverse=True)[1] if self.injective else self.instances
-        return LabelledBags(self.features[rows], self.labels[chosen], offsets, instances, self.power)

@@ -1,0 +1,84 @@
+"""The linear model by EM on all the bags, with no penalty where the bags can do without."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from mirsolve.base.arrays import Floats
+from mirsolve.base.clock import Clock
+from mirsolve.learning.em import COLDEST, SETTLED, Expectation, converge
+from mirsolve.learning.links.bags import LinkedBags
+from mirsolve.learning.links.calibration import UNCALIBRATED, Calibration
+from mirsolve.learning.links.noise import Noise
+from mirsolve.learning.links.posterior import Beliefs
+from mirsolve.learning.ridge import RidgeLearner, Terms
+from mirsolve.learning.scores import constant_logs
+
+# With fewer bags for each parameter, the fit has the usual penalty.
+LEAST_BAGS_A_TERM = 2
+# Past this gain for each parameter, in twice the log-likelihood, a penalty has little error left to save.
+DETERMINED = 10.0
+
+
+class LinearFit:
+    """Runs EM when it is made, from the model of `start` or from a constant."""
+
+    def __init__(
+        self, bags: LinkedBags, terms: Terms, beliefs: Beliefs, clock: Clock, start: Floats | None, tolerance: float
+    ) -> None:
+        self.bags, self.terms, self._clock = bags, terms, clock
+        self.strength = float(len(bags.labels) < LEAST_BAGS_A_TERM * terms.rank)
+        self.learner = RidgeLearner(terms, self.strength, 0.0, len(bags.labels), clock)
+        self.expectation = Expectation(bags, beliefs)
+        if start is not None:
+            self.learner.move_to(start)
+            self.expectation.temperature = COLDEST
+        self.predictions = converge(
+            self.expectation, self.learner, self.learner.predict(bags.features), clock, tolerance
+        )
+
+    @classmethod
+    def cold(cls, bags: LinkedBags, terms: Terms, clock: Clock, calibration: Calibration = UNCALIBRATED) -> LinearFit:
+        return cls(bags, terms, Beliefs(Noise.gaussian(1.0), calibration), clock, None, SETTLED)
+
+    def continued(self, bags: LinkedBags, beliefs: Beliefs, tolerance: float = SETTLED) -> LinearFit:
+        return LinearFit(bags, self.terms, beliefs, self._clock, self.learner.weights[0], tolerance)
+
+    def polished(self) -> LinearFit:
+        """Converged to a small part of a standard error."""
+        return self.continued(self.bags, self.beliefs, min(SETTLED, 0.02 / math.sqrt(len(self.bags.labels))))
+
+    @property
+    def beliefs(self) -> Beliefs:
+        return self.expectation.posterior.beliefs
+
+    @cached_property
+    def log_likelihood(self) -> float:
+        return self.expectation.posterior.log_likelihood(self.expectation.pooled(self.predictions))
+
+    def log_likelihood_of(self, bags: LinkedBags) -> float:
+        expectation = Expectation(bags, self.beliefs)
+        return expectation.posterior.log_likelihood(expectation.pooled(self.learner.predict(bags.features)))
+
+    @cached_property
+    def gain(self) -> float:
+        """Twice the log-likelihood, less that of a constant."""
+        bags = replace(self.bags, weights=np.ones(len(self.bags.labels)))
+        return 2 * (self.log_likelihood - float(constant_logs(bags, self.beliefs.noise.is_mixture).sum()))
+
+    @property
+    def evidence(self) -> float:
+        """The gain, less what it costs to name the coefficients as precisely (Laplace's approximation).
+
+        It is positive only if the fit is better than free choice among candidates would make it on any labels.
+        """
+        rank = self.terms.rank
+        return self.gain - rank * (1 + math.log1p(len(self.bags.labels) / rank / self.beliefs.noise.variance))
+
+    @property
+    def determined(self) -> bool:
+        return not self.strength and self.gain > DETERMINED * self.terms.rank and self.evidence > 0.25 * self.gain

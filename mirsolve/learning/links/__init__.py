@@ -1,0 +1,1 @@
+"""The likelihood of labels whose links are unknown, whatever the model."""
