@@ -3,9 +3,13 @@
 import re
 from collections.abc import Collection
 
+import pandas as pd
+
 from mirsolve.data.tables.table import Table
 
 _SCORES = ("match_weight", "match_probability")
+# Fewer pairs could agree by chance.
+_FEWEST_PAIRS = 10
 _BOOKKEEPING = re.compile(r"match_(weight|probability|key)|source_dataset(_[lr])?|(gamma|bf|mw|tf)_.+")
 
 
@@ -16,16 +20,25 @@ def linker_columns(table: Table, columns: Collection[int]) -> dict[int, str]:
     if not names.keys() & _SCORES and not (stems and any(name.startswith("gamma_") for name in names)):
         return {}
     found = {column: "the linker's own" for name, column in names.items() if _BOOKKEEPING.fullmatch(name)}
+    rules = table.texts(names["match_key"]) if "match_key" in names else None
     for stem in stems:
         pair = [column for column in (names[f"{stem}_l"], names[f"{stem}_r"]) if column not in found]
         if not set(pair) & set(columns) or len(pair) < 2:
             continue
         left, right = map(table.texts, pair)
-        if f"gamma_{stem}" in names or left.equals(right):
+        if f"gamma_{stem}" in names or _is_blocking_key(left == right, rules):
             found |= dict.fromkeys(pair, "compared by the linker")
         # Splink gives each side a column, although only one file may have it.
         found |= {column: "empty" for column, cells in zip(pair, (left, right), strict=True) if (cells == "").all()}
     return {column: reason for column, reason in sorted(found.items()) if column in columns}
+
+
+def _is_blocking_key(agree: pd.Series, rules: pd.Series | None) -> bool:
+    """Whether two sides agree in all pairs, or in all that one blocking rule has proposed."""
+    if rules is None or agree.all():
+        return bool(agree.all())
+    by_rule = agree.groupby(rules)
+    return bool((by_rule.all() & (by_rule.size() >= _FEWEST_PAIRS)).any())
 
 
 def other_side_ids(table: Table, bag: int) -> list[int]:

@@ -122,6 +122,9 @@ def _find_column(table: Table, wanted: Column, option: str) -> int:
     for spelling in (name, ROLE_MARK + name):
         if (column := table.find(spelling)) is not None:
             return column
+    # pandas writes the levels of an unnamed MultiIndex first, without names.
+    if name in ("level_0", "level_1") and table.names[:2] == ["", ""]:
+        return int(name[-1])
     if name.isdecimal():
         return _numbered_column(table, name, option)
     raise table.header_error(f"{option} names {name!r}, but there is no such column. {_columns_found(table)}")
