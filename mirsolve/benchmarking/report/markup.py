@@ -1,4 +1,4 @@
-"""Tables as Markdown and LaTeX, in which users' names stay text."""
+"""Tables as HTML, Markdown and LaTeX, in which users' names stay text."""
 
 import re
 from collections.abc import Callable
@@ -30,6 +30,10 @@ def markdown_text(text: str) -> str:
 
 def latex_text(text: str) -> str:
     return printable(text).translate(str.maketrans(_LATEX))
+
+
+def as_html(table: ReportTable) -> str:
+    return _grid(table, printable, "html")
 
 
 def as_markdown(table: ReportTable) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from jinja2 import Environment, StrictUndefined
 
 from mirsolve.base.saving import write_text
-from mirsolve.benchmarking.report.markup import as_latex, as_markdown
+from mirsolve.benchmarking.report.markup import as_html, as_latex, as_markdown
 from mirsolve.benchmarking.report.plots import render, report_plots
 from mirsolve.benchmarking.report.summaries import ReportTable, by_method, failure_table, run_table, summary_tables
 from mirsolve.benchmarking.scoring import conflicts
@@ -31,6 +31,7 @@ def write_reports(folder: Path, every_row: list[Row], unfinished: int) -> None:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
     page = environment.from_string(template).render(
         counts={"problem": len(distinct("problem")), "method": len(by_method(rows)), "run": len(rows)},
+        as_html=as_html,
         unfinished=unfinished,
         replaced=len(every_row) - len(rows),
         faults=faults,
