@@ -58,12 +58,12 @@ def split_columns(
     quoted = data.find(b'"', start) >= 0
     if quoted or separator == " ":
         # The added lines come out as a blank row, unless an open quote swallows them.
-        data, start = _unpadded(data[start:], separator) + b"\n\n", 0
+        data, start = _unpadded(b"".join((memoryview(data)[start:], b"\n\n")), separator), 0
     with parsing(source, "delimited text"):
         pieces = _pieces(pa.py_buffer(data)[start:], separator, usual, quoted, missing)
     count = sum(len(piece.rows) for piece in pieces)
     # Few files have line breaks inside cells, and counting them cell by cell is slow.
-    broken = quoted and _count_breaks(np.frombuffer(data, np.uint8)) != count
+    broken = quoted and _count_breaks(bytes(data)) != count
     lines = first_line + (_line_offsets(pieces) if broken else np.arange(count))
     widths, kept = np.empty(count, np.int64), np.empty(count, bool)
     for rows, cells in pieces:
@@ -108,9 +108,9 @@ def _is_break(codes: np.ndarray) -> Flags:
     return (codes == ord("\n")) | (codes == ord("\r"))
 
 
-def _count_breaks(codes: np.ndarray) -> int:
-    returns = np.flatnonzero(codes[:-1] == ord("\r"))
-    return int(np.count_nonzero(codes == ord("\n")) + np.count_nonzero(codes[returns + 1] != ord("\n")))
+def _count_breaks(text: bytes) -> int:
+    feeds = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+    return feeds + text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else feeds
 
 
 def _pieces(text: Any, separator: str, width: int, quoted: bool, missing: Sequence[str] = ("",)) -> list[_Piece]:
