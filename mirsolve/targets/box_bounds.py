@@ -13,6 +13,7 @@ from mirsolve.targets.link_kernels import link_terms
 from mirsolve.targets.model import EPSILON
 
 _link_terms = inner(link_terms)
+SAMPLED_BAGS = 16
 
 
 class Spheres(NamedTuple):
@@ -32,17 +33,22 @@ class Spheres(NamedTuple):
 
 
 @inner
-def _bound_box(spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, gaps: Floats) -> tuple[float, float]:
-    """A bound on the loss in the box, and the loss at its centre (infinite if the bound has reached the cutoff)."""
+def _bound_box(
+    spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, effects: Floats, gaps: Floats
+) -> tuple[float, ...]:
+    """A bound on the loss in the box, the loss at its centre, and how much of that is in doubt from rounding.
+
+    Once the bound reaches the cutoff, the loss at the centre is given as infinite.
+    """
     features, width, rounding, drift = spheres.features, len(gradient), spheres.rounding, spheres.drift
     # A sum over the bags rounds once for each.
     summing = rounding + EPSILON * len(spheres.labels)
     squared_radius = 0.0
     for k in range(width):
-        gradient[k] = 0.0
+        gradient[k] = effects[k] = 0.0
         squared_radius += box[width + k] ** 2
     radius = np.sqrt(squared_radius)
-    by_intervals = by_tangents = at_centre = 0.0
+    by_intervals = by_tangents = at_centre = in_doubt = 0.0
     for bag in range(len(spheres.labels)):
         start, end, label = spheres.offsets[bag], spheres.offsets[bag + 1], spheres.labels[bag]
         least = most = distance = np.inf
@@ -59,6 +65,9 @@ def _bound_box(spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, g
             primary = row if central < distance else primary
             distance = min(distance, central)
         distance = np.sqrt(distance)
+        # In a few bags, how far each side of the box can move the distance. Across a flat, that is very little.
+        for k in range(width if bag < SAMPLED_BAGS else 0):
+            effects[k] += (abs(box[k] - features[primary, k]) + box[width + k]) * box[width + k] / (distance + radius)
         # The link function is monotone, so the prediction stays between its values at the two ends.
         one_end, _, bend = _link_terms(spheres.kind, spheres.scale, max(np.sqrt(least) - drift, 0.0))
         farthest = np.sqrt(most) * (1.0 + rounding) + drift
@@ -67,12 +76,15 @@ def _bound_box(spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, g
         miss = max(lowest - label, label - highest, 0.0) * (1.0 - summing)
         prediction, slope, _ = _link_terms(spheres.kind, spheres.scale, distance)
         error = prediction - label
+        # What rounding can have done to the error, from this bag's own numbers alone.
+        doubt = rounding * (abs(label) + prediction) + abs(slope) * (rounding * distance + drift)
         if spheres.minimax:
             by_intervals, at_centre = max(by_intervals, miss), max(at_centre, abs(error))
         else:
             by_intervals, at_centre = by_intervals + miss * miss, at_centre + error * error
+            in_doubt += 2.0 * abs(error) * doubt
         if by_intervals >= cutoff:
-            return by_intervals, np.inf
+            return by_intervals, np.inf, 0.0
         if spheres.minimax or distance <= drift:
             by_tangents += miss * miss
             continue
@@ -95,9 +107,9 @@ def _bound_box(spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, g
                     tilt = (box[k] - features[row, k]) / rival - (box[k] - features[primary, k]) / distance
                     dip += abs(tilt) * box[width + k]
                 stray = max(stray, dip)
-        # What rounding can have done to the error, from this bag's own numbers alone.
-        steepest = abs(slope) + bend * (radius + drift + spheres.scale)
-        doubt = rounding * (abs(label) + prediction) + steepest * (rounding * distance + 4.0 * summing * radius + drift)
+        # Away from the centre, the slope may be steeper, and its own rounding counts.
+        steepening = bend * (radius + drift + spheres.scale)
+        doubt += steepening * (rounding * distance + drift) + (abs(slope) + steepening) * 4.0 * summing * radius
         height = (
             error * error * (1.0 - summing) - abs(pull) * stray - abs(error) * (bend * squared_radius + 2.0 * doubt)
         )
@@ -109,10 +121,10 @@ def _bound_box(spheres: Spheres, box: Floats, cutoff: float, gradient: Floats, g
         else:
             by_tangents += miss * miss
     if spheres.minimax:
-        return by_intervals, at_centre
+        return by_intervals, at_centre, in_doubt
     for k in range(width):
         by_tangents -= abs(gradient[k]) * box[width + k]
-    return max(by_intervals, by_tangents), at_centre
+    return max(by_intervals, by_tangents), at_centre, in_doubt
 
 
 @kernel
@@ -125,23 +137,24 @@ def dive(
     bound of the boxes that were too small to split, and the loss at the last centre.
     """
     width = len(found)
-    gradient, gaps = np.empty(width), np.empty(len(spheres.features))
+    gradient, effects, gaps = np.empty(width), np.empty(width), np.empty(len(spheres.features))
     unresolved = at_centre = np.inf
     while depth and budget and not at_centre < record:
         budget -= 1
         depth -= 1
         box = stack[depth]
-        bound, at_centre = _bound_box(spheres, box, cutoff, gradient, gaps)
+        bound, at_centre, in_doubt = _bound_box(spheres, box, cutoff, gradient, effects, gaps)
         bound = max(bound, box[2 * width])
         axis = 0
         for k in range(width):
             found[k] = box[k]
-            axis = k if box[width + k] > box[width + axis] else axis
+            axis = k if effects[k] > effects[axis] else axis
         if bound >= cutoff:
             continue
         # Half-widths are powers of two, so the two halves cover the box exactly until their centres would round.
         half = 0.5 * box[width + axis]
-        if half <= max(EPSILON * abs(box[axis]), spheres.drift) or depth + 2 > len(stack):
+        too_small = half <= max(EPSILON * abs(box[axis]), spheres.drift) or at_centre - bound < 3.0 * in_doubt
+        if too_small or depth + 2 > len(stack):
             unresolved = min(unresolved, bound)
             continue
         box[width + axis] = half

@@ -16,7 +16,7 @@ from mirsolve.targets.run import TargetRun
 from mirsolve.targets.search import search
 
 OPERATIONS_A_CALL = 4e6
-MOST_DOUBLINGS = 40
+MOST_DOUBLINGS = 1000
 SPLITS_AN_AXIS = 400  # Enough to come down from the largest value that a table may hold.
 
 
@@ -91,7 +91,7 @@ class BoxSearch:
         run = self._run
         if self._minimax:
             return math.nextafter(run.tolerance, math.inf)
-        return min(run.cutoff * run.problem.n_bags, self._least * (1 - GAP_SHARE * run.options.gap))
+        return min(run.cutoff * run.problem.n_bags, self._least * (1 - GAP_SHARE * run.options.closing_gap))
 
     @property
     def _ended(self) -> bool:

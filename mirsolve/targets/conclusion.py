@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from mirsolve.engine.result import describe_assignment, relative_gap
-from mirsolve.engine.run import Status, StopReason
-from mirsolve.targets.model import evaluate, squared_distances
+from mirsolve.engine.primaries import describe_assignment
+from mirsolve.engine.run import Status, StopReason, judge
+from mirsolve.targets.model import evaluate, is_exact, squared_distances
 from mirsolve.targets.result import TargetResult
 from mirsolve.targets.run import TargetRun
 
@@ -16,27 +16,20 @@ def conclude(run: TargetRun, method: str) -> TargetResult:
     fit = evaluate(problem, run.link, (run.witness or best).point, run.weights)
     # Where no point is consistent, every point has an error above the tolerance.
     bound = max(run.bound, run.tolerance * run.tolerance / problem.n_bags if run.refuted else 0.0)
-    # A bound above a loss that was attained is not to be trusted, beyond rounding.
-    bound = min(bound, fit.loss) if bound <= best.loss * (1 + 1e-9) else 0.0
-    status = (
-        Status.OPTIMAL if fit.loss - bound <= options.allowed_gap(fit.loss, problem.label_scale) else Status.FEASIBLE
-    )
-    consistent = True if fit.largest_error <= run.tolerance else False if run.refuted else None
-    message = None
-    if status is Status.FEASIBLE and best.loss < fit.loss:
-        message = (
-            f"Another point has the lower objective {best.loss:.8g}, but misses a label by more than the tolerance."
-        )
+    reason = StopReason.DECIDED if run.decided and run.reason is StopReason.HEURISTIC_FINISHED else run.reason
+    # The bound is judged by the least loss, and then by the point that is returned.
+    verdict = judge(run, best.loss, run.exact, bound, reason)  # type: ignore[arg-type]
+    if best.loss < fit.loss and verdict.stop_reason != StopReason.CONTRADICTED:
+        verdict = judge(run, fit.loss, is_exact(problem, run.link, fit), bound, reason)  # type: ignore[arg-type]
+        if verdict.status is Status.FEASIBLE:
+            message = (
+                f"Another point has the lower objective {best.loss:.8g}, but misses a label by more than the tolerance."
+            )
+            stop = verdict.stop_reason if run.clock.stopped else StopReason.DECIDED.value
+            verdict = verdict._replace(stop_reason=stop, message=message)
 
-    reason = run.reason
-    if run.clock.interrupted:
-        reason = StopReason.INTERRUPT
-    elif status is Status.OPTIMAL:
-        reason = StopReason.GAP_CLOSED
-    elif run.clock.stopped:
-        reason = StopReason.TIME_LIMIT
-    elif message or (consistent is not None and reason == StopReason.HEURISTIC_FINISHED):
-        reason = StopReason.DECIDED
+    refuted = run.refuted and verdict.stop_reason != StopReason.CONTRADICTED
+    consistent = True if fit.largest_error <= run.tolerance else False if refuted else None
 
     # With labels of 0 and distances for predictions, the runner-up is the second nearest instance.
     distances = np.sqrt(squared_distances(problem.features, fit.point, run.weights))
@@ -49,12 +42,7 @@ def conclude(run: TargetRun, method: str) -> TargetResult:
         method=method,
         gap_limit=float(options.gap),
         seed=int(options.seed),
-        status=status,
-        stop_reason=reason.value,
-        message=message,
-        objective=fit.loss,
-        lower_bound=bound,
-        gap=relative_gap(fit.loss, bound, options.allowed_gap(0.0, problem.label_scale)),
+        **verdict._asdict(),
         consistent=consistent,
         tolerance=run.tolerance,
         largest_error=fit.largest_error,

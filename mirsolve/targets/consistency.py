@@ -59,6 +59,8 @@ def decide(run: TargetRun, backend: str, clock: Clock) -> None:
             if reports[-1] == Report(bound=math.inf, ended=True):
                 continue
             run.reason = StopReason.PRECISION
+            if reports[-1].failed:
+                run.reason, run.message = StopReason.BACK_END_FAILED, reports[-1].failure(backend)
             return
         lifted = (region.high + region.low + points[-1][: len(region.low)] * (region.high - region.low)) / 2
         t, surplus = lifted[:-1], lifted[-1] - lifted[:-1] @ lifted[:-1]

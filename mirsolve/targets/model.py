@@ -5,8 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints, cheapest_rows
+from mirsolve.data.precision import LOOSEST_FIT, is_exact_fit
 from mirsolve.data.problem import Problem
 from mirsolve.targets.links import Link
+from mirsolve.targets.methods import STATED_LINKS
 
 # Differences are taken in blocks of this many numbers, which stay in the cache.
 BLOCK = 2**16
@@ -35,7 +37,7 @@ class Fit(NamedTuple):
 
 def rounding_share(width: int) -> float:
     """A bound on the relative rounding error of a distance in this many dimensions, and of a label made from it."""
-    return (32 + width) * EPSILON
+    return (12 + width) * EPSILON
 
 
 def central_point(features: Floats) -> Floats:
@@ -58,3 +60,17 @@ def evaluate(problem: Problem, link: Link, point: Floats, weights: Floats | None
     primaries = cheapest_rows(squares, problem.offsets)
     distances = np.sqrt(squares[primaries])
     return Fit(point, primaries, distances, problem.labels - link(distances))
+
+
+def is_exact(problem: Problem, link: Link, fit: Fit, weights: Floats | None = None) -> bool:
+    """Whether the residuals are within the rounding of the labels, and of the coordinates that make each distance."""
+    if fit.largest_error > LOOSEST_FIT * problem.label_scale:
+        return False
+    nearest = problem.features[fit.primaries]
+    slopes = link.slopes(fit.distances) if link.name in STATED_LINKS else 0.0
+    # How far a change in each coordinate moves each prediction.
+    pulls = np.abs(nearest - fit.point) * np.abs(slopes / fit.distances.clip(SMALLEST_DISTANCE))[:, None]
+    pulls *= 1.0 if weights is None else weights
+    terms = 2 * np.abs(problem.labels) + (pulls * (np.abs(nearest) + np.abs(fit.point))).sum(axis=1)
+    table, factors = np.column_stack([nearest, problem.labels]), np.append(pulls.mean(axis=0), 1.0)
+    return is_exact_fit(fit.residuals, terms, table, factors, problem.label_scale)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, cast
 
 import numpy as np
@@ -16,11 +16,13 @@ from mirsolve.data.problem import Problem
 from mirsolve.engine.result import Result
 from mirsolve.targets.links import Link
 from mirsolve.targets.model import squared_distances
+from mirsolve.targets.verification import verify_target
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_LINEAR_FIELDS = ("fit_intercept", "coef_bound", "crowded_bags", "intercept", "coefficients", "box", "box_bound")
+_LINEAR_FIELDS = {"fit_intercept", "coef_bound", "bounds", "base", "ridge", "unmatched_cost", "columns", "nodes"}
+_LINEAR_FIELDS |= {"crowded_bags", "intercept", "coefficients", "box", "box_bound"}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -59,16 +61,22 @@ class TargetResult(Result):
 
     def distances_of(self, features: Floats) -> Floats:
         """The same for a matrix with the features in the order of `point`."""
+        return np.sqrt(squared_distances(features, *self.geometry(self.point)))
+
+    def geometry(self, names: Collection[str]) -> tuple[Floats, Floats | None]:
+        """The point and the features' weights, in this order of features."""
         if self.weights is not None and set(self.weights) != set(self.point):
             raise InputError("The result's weights and point differ in their features. Run `mirsolve target` again.")
-        weights = None if self.weights is None else np.array([self.weights[name] for name in self.point])
-        return np.sqrt(squared_distances(features, np.array(list(self.point.values())), weights))
+        point = np.array([self.point[name] for name in names])
+        return point, None if self.weights is None else np.array([self.weights[name] for name in names])
 
-    def labels_at(self, distances: Floats) -> Floats:
-        return Link(self.link, self.link_scale, tuple(self.link_knots))(distances)
+    @property
+    def labels_at(self) -> Link:
+        """The link function, which takes distances."""
+        return Link(self.link, self.link_scale, tuple(self.link_knots))
 
     def faults(self, problem: Problem) -> list[str]:
-        return resolve_name("mirsolve.targets.verification:verify_target")(problem, self)
+        return verify_target(problem, self)
 
     def to_frame(self) -> pd.DataFrame:
         return super().to_frame().assign(distance=[entry.get("distance") for entry in self.assignment])

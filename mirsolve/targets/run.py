@@ -12,7 +12,7 @@ from mirsolve.data.problem import Problem
 from mirsolve.engine.run import GAP_SHARE, Progress, StopReason, record_progress
 from mirsolve.targets.descent import descend
 from mirsolve.targets.links import Link
-from mirsolve.targets.model import Fit, central_point, evaluate
+from mirsolve.targets.model import Fit, central_point, evaluate, is_exact
 
 
 class TargetRun:
@@ -40,7 +40,8 @@ class TargetRun:
         self.bound = 0.0
         self.reason = StopReason.HEURISTIC_FINISHED
         self.trace: list[Progress] = []
-        self._label_scale = problem.label_scale
+        self.exact = False
+        self.message: str | None = None
         self._on_progress = on_progress
         self._lock = threading.Lock()
 
@@ -56,7 +57,7 @@ class TargetRun:
     def cutoff(self) -> float:
         """A bound that reaches this value proves the incumbent optimal."""
         loss = self.incumbent.loss
-        return loss - GAP_SHARE * self.options.allowed_gap(loss, self._label_scale)
+        return 0.0 if self.exact else loss * (1 - GAP_SHARE * self.options.closing_gap)
 
     @property
     def proved(self) -> bool:
@@ -73,7 +74,7 @@ class TargetRun:
                 self.witness = fit
             if self.best is not None and not fit.loss < self.best.loss:
                 return False
-            self.best = fit
+            self.best, self.exact = fit, is_exact(self.problem, self.link, fit, self.weights)
             self._record()
             return True
 
@@ -96,5 +97,5 @@ class TargetRun:
 
     def _record(self) -> None:
         if self.best is not None:
-            latest = Progress(self.clock.elapsed, self.best.loss, min(self.bound, self.best.loss))
+            latest = Progress(self.clock.elapsed, self.best.loss, self.bound)
             record_progress(self.trace, latest, self._on_progress)

@@ -1,56 +1,68 @@
 """Rechecking a target result against the data, with no solver."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mirsolve.base.arrays import LARGEST_VALUE, Floats
+from mirsolve.base.arrays import Floats
 from mirsolve.data.problem import Problem
-from mirsolve.engine.verification import ROUNDING, linear_faults
-from mirsolve.targets.result import TargetResult
+from mirsolve.engine.verification import ROUNDING, claim_faults, entries_by_bag
+from mirsolve.targets.model import Fit, evaluate, is_exact
+
+if TYPE_CHECKING:
+    from mirsolve.targets.result import TargetResult
 
 
-def verify_target(problem: Problem, result: TargetResult) -> list[str]:
-    """What is wrong with the result; an empty list if it holds.
-
-    This checks the point, its assignment, and a claim of consistency. Only solving can check a bound or a refutation.
-    """
+def verify_target(problem: Problem, result: "TargetResult") -> list[str]:
+    """This checks the point, its assignment, and a claim of consistency. Only solving can check a refutation."""
     if strays := set(result.point) ^ set(problem.feature_names):
         return [f"The result and the data differ in the feature {min(strays)!r}."]
+    point, weights = result.geometry(problem.feature_names)
     with np.errstate(all="ignore"):
-        distances = result.distances(problem)
-        predictions = result.labels_at(distances).clip(-LARGEST_VALUE, LARGEST_VALUE)
-    if not np.isfinite(distances).all() or np.isnan(predictions).any():
-        return ["The result's point, weights and link give distances or labels that are not finite."]
-    # Given each instance's prediction as its only feature, the result is a linear one with a coefficient of 1.
-    linear = replace(problem, features=predictions[:, None], feature_names=("prediction",), levels={})
-    faults = list(linear_faults(linear, replace(result, coefficients={"prediction": 1.0}, intercept=0.0)))
-    return faults or list(_check_geometry(problem, result, distances))
+        fit = evaluate(problem, result.labels_at, point, weights)
+        if not np.isfinite([fit.distances.max(), fit.loss]).all():
+            return ["The result's point, weights and link function give distances or labels that are not finite."]
+    predictions = result.labels_at(fit.distances)
+    slack = ROUNDING * (np.abs(problem.labels) + np.abs(predictions))
+    slack += np.abs(result.labels_at(fit.distances * (1 + ROUNDING)) - predictions)
+    return [
+        *_assignment_faults(problem, result, fit, slack),
+        *_error_faults(problem, result, np.abs(fit.residuals), slack),
+        *claim_faults(result, is_exact(problem, result.labels_at, fit, weights)),
+    ]
 
 
-def _check_geometry(problem: Problem, result: TargetResult, distances: Floats) -> Iterator[str]:
-    least = np.minimum.reduceat(distances, problem.offsets[:-1])
-    entries = {str(entry["bag"]): entry for entry in result.assignment}
-    names = list(map(str, problem.instance_names().tolist()))
-    for bag, start, end, nearest in zip(problem.bag_ids, problem.offsets, problem.offsets[1:], least, strict=False):
-        instance, stated = str(entries[bag]["instance"]), entries[bag].get("distance")
-        named = min(distances[row] for row in range(start, end) if names[row] == instance)
-        if named > nearest * (1 + ROUNDING):
-            yield f"Instance {instance!r} is not the nearest of bag {bag!r}: it is at {named:.12g}, not {nearest:.12g}."
-            return
-        if not (isinstance(stated, int | float) and abs(stated - nearest) <= ROUNDING * nearest):
-            yield f"Bag {bag!r} states the distance {stated}, but its nearest instance is at {nearest:.12g}."
-            return
+def _assignment_faults(problem: Problem, result: "TargetResult", fit: Fit, slack: Floats) -> Iterator[str]:
+    entries, names = entries_by_bag(problem, result), problem.instance_names().astype(str)
+    stated = np.repeat([str(entry.get("instance")) for entry in entries], problem.sizes)
+    named = np.minimum.reduceat(np.where(names == stated, result.distances(problem), np.inf), problem.offsets[:-1])
+    for bag in np.flatnonzero(named > fit.distances * (1 + ROUNDING))[:1]:
+        yield f"Instance {entries[bag].get('instance')!r} is not the nearest of bag {problem.bag_ids[bag]!r}."
+    columns = {
+        "distance": (fit.distances, ROUNDING * fit.distances),
+        "prediction": (result.labels_at(fit.distances), slack),
+        "residual": (fit.residuals, slack),
+    }
+    for name, (actual, allowed) in columns.items():
+        values = np.array([entry[name] if isinstance(entry.get(name), int | float) else np.nan for entry in entries])
+        for bag in np.flatnonzero(~(np.abs(values - actual) <= allowed))[:1]:
+            yield (
+                f"The {name} is wrong in bag {problem.bag_ids[bag]!r}: it is stated as {values[bag]:.12g}, but the "
+                f"nearest instance gives {actual[bag]:.12g}."
+            )
 
-    errors = np.abs(problem.labels - result.labels_at(least))
-    worst, slack = errors.argmax(), ROUNDING * (np.abs(problem.labels).max() + errors.max())
-    if not abs(result.largest_error - errors[worst]) <= slack:
-        yield f"The largest error is stated as {result.largest_error:.12g}, but the data give {errors[worst]:.12g}."
-    if result.consistent and not errors[worst] <= result.tolerance + slack:
+
+def _error_faults(problem: Problem, result: "TargetResult", errors: Floats, slack: Floats) -> Iterator[str]:
+    least, most = np.maximum(errors - slack, 0.0), errors + slack
+    if not np.mean(least**2) <= (result.objective or 0.0) <= np.mean(most**2):
+        yield f"The objective is stated as {result.objective}, but the data give {np.mean(errors**2):.15g}."
+    if not least.max() <= result.largest_error <= most.max():
+        yield f"The largest error is stated as {result.largest_error:.12g}, but the data give {errors.max():.12g}."
+    if result.consistent and not least.max() <= result.tolerance:
         yield (
-            f"The result says consistent, but misses the label of bag {problem.bag_ids[worst]!r} by "
-            f"{errors[worst]:.6g}. The tolerance is {result.tolerance:.6g}."
+            f"The result says consistent, but misses the label of bag {problem.bag_ids[least.argmax()]!r} by "
+            f"{errors[least.argmax()]:.6g}. The tolerance is {result.tolerance:.6g}."
         )
-    if result.consistent is False and errors[worst] < result.tolerance - slack:
+    if result.consistent is False and most.max() < result.tolerance:
         yield "The result says inconsistent, but its own point reproduces every label within the tolerance."

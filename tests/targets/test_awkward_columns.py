@@ -1,9 +1,11 @@
 """Raw bounds and verdicts on columns as real tables have them, against planted points."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
-from mirsolve import Problem, target
+from mirsolve import Problem, target, verify
 from mirsolve.base.clock import Clock
 from mirsolve.data.options import Options
 from mirsolve.targets import boxes, consistency
@@ -80,3 +82,36 @@ def test_verdicts_are_reached(kind, method):
     for noise, consistent in ((0.0, True), (0.1, False)):
         problem, link, _ = planted(kind, 3, "distance", noise)
         assert target(problem, method, link_scale=link.scale, threads=1).consistent is consistent
+
+
+@pytest.mark.parametrize("kind", [kind for kind in COLUMNS if kind != "huge offset"])
+def test_labels_without_noise_are_an_exact_fit(kind):
+    for seed, name in enumerate(STATED_LINKS):
+        problem, link, _ = planted(kind, seed, name, noise=0.0)
+        result = target(problem, link=name, link_scale=link.scale, threads=1)
+        assert (result.status, result.gap, verify(problem, result)) == ("optimal", 0, [])
+
+
+@pytest.mark.parametrize("digits", [8, 12, 15])
+def test_a_table_written_with_few_digits_is_an_exact_fit(digits):
+    problem, link, _ = planted("missing codes", 0, "distance", noise=0.0, width=12, bags=60)
+    written = np.vectorize(lambda value: float(f"{value:.{digits}g}"))
+    problem = replace(problem, features=written(problem.features), labels=written(problem.labels))
+    assert target(problem, link_scale=link.scale).status == "optimal"
+
+
+def test_a_strong_feature_does_not_make_noise_an_exact_fit():
+    rng = np.random.default_rng(0)
+    rows = rng.standard_normal((30, 1, 1)) * 1e7
+    problem = Problem.from_bags(rows, np.abs(rows.ravel() - 5.0) + 0.1 * rng.standard_normal(30))
+    assert (target(problem, "search").status, target(problem, "search").gap) == ("feasible", 1)
+    result = target(problem)
+    assert result.status == "optimal"
+    assert result.lower_bound == pytest.approx(result.objective, rel=1e-4)
+
+
+def test_noise_near_the_rounding_ends_the_proof_at_the_precision_limit():
+    problem, link, point = planted("tiny values", 0, "distance", noise=1e-12)
+    result = target(problem, link_scale=link.scale, threads=1, time_limit=10)
+    assert (result.consistent, result.stop_reason) == (True, "precision limit")
+    assert 0.5 * result.objective < result.lower_bound <= evaluate(problem, link, point).loss

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from mirsolve import Problem, generate, target
+from mirsolve import Problem, generate, target, verify
 from mirsolve.base.clock import Clock
 from mirsolve.data.options import Options
 from mirsolve.generators.target_sat import decode_assignment, target_sat_problem
@@ -16,7 +16,6 @@ from mirsolve.targets.frame import Frame
 from mirsolve.targets.links import Link
 from mirsolve.targets.methods import STATED_LINKS
 from mirsolve.targets.run import TargetRun
-from mirsolve.targets.verification import verify_target
 
 FORMULAS = {
     "distance": lambda d: d,
@@ -71,7 +70,7 @@ def test_noisy_problems_end_optimal_and_agree_with_a_grid(link, width, steps):
         problem = generate("target", bags=10, size=3, features=width, noise=0.2, link=link, link_scale=2.0, seed=seed)
         result = target(problem, link=link, link_scale=2.0, threads=1 + seed)
         assert (result.status, result.consistent) == ("optimal", False)
-        assert verify_target(problem, result) == []
+        assert verify(problem, result) == []
         grid = 4 * unit
         for zoom in (0.4, 0.02, None):
             losses = (errors_at(problem, grid, link, 2.0) ** 2).mean(axis=1)
@@ -137,7 +136,7 @@ def test_the_verdict_turns_at_the_least_largest_error():
     assert (result.consistent, result.status) == (True, "feasible")
     assert result.largest_error <= 0.51
     assert result.lower_bound == pytest.approx(0.1875, rel=1e-3)
-    assert verify_target(problem, result) == []
+    assert verify(problem, result) == []
 
 
 def test_instances_in_a_plane_of_a_large_space_are_proved():

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 
 from mirsolve import InputError, Problem, generate, read, target, verify, write
 from mirsolve.cli import main
+from mirsolve.engine.milp.program import Report
 from mirsolve.files.targets import read_target
 from mirsolve.targets.links import Link
 from mirsolve.targets.methods import METHODS, STATED_LINKS
@@ -71,6 +72,22 @@ def test_with_no_time_there_is_a_point_and_no_claim(method):
     assert (result.status, result.stop_reason, result.consistent) == ("feasible", "time limit", None)
     assert (result.lower_bound, result.method) == (0, method)
     assert verify(problem, result) == []
+
+
+def test_a_contradicted_bound_is_reported(monkeypatch):
+    monkeypatch.setattr("mirsolve.targets.search._check_range", lambda run: run.raise_bound(9.0))
+    with pytest.warns(RuntimeWarning, match="bug in mirsolve"):
+        result = target(generate("target", noise=0.1), "search")
+    assert (result.status, result.stop_reason, result.lower_bound) == ("feasible", "bound contradicted", 0)
+    assert result.consistent is None
+
+
+def test_a_back_end_that_dies_is_named(monkeypatch):
+    died = Report(ended=True, failed=True, cause="it was killed by SIGSEGV")
+    monkeypatch.setattr("mirsolve.targets.consistency.run_task", lambda *_: [died])
+    result = target(Problem.from_bags([[[0, 0]], [[1, 0]], [[0, 1]]], [5, 5, 5]), "highs")
+    assert (result.consistent, result.stop_reason) == (None, "back end failed")
+    assert result.message == "The highs back end failed: it was killed by SIGSEGV."
 
 
 def test_the_search_alone_claims_nothing_about_noisy_labels():

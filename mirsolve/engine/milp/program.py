@@ -132,6 +132,9 @@ class Report(NamedTuple):
     failed: bool = False  # Numerical trouble or a crash, after which no bound of this task counts.
     cause: str = ""  # Of the failure, as a clause for the result's message.
 
+    def failure(self, backend: str) -> str:
+        return f"The {backend} back end failed: {self.cause.rstrip('.') or 'it gave no cause'}."
+
 
 # A back end is a module whose `solve(task, tell)` tells of points and bounds as they come, and returns its last report.
 Tell = Callable[[Report], None]
