@@ -49,7 +49,6 @@ def target_command(
     A CNF formula becomes bags that are consistent exactly when it is satisfiable.
     """
     from mirsolve.cli.progress import showing_progress
-    from mirsolve.engine.run import StopReason
     from mirsolve.files.targets import read_target
     from mirsolve.targets.solve import target
 
@@ -63,7 +62,7 @@ def target_command(
             result.save(output)
     finally:
         click.echo(result.to_json() if as_json else _summary(result))
-    sys.exit(130 if result.stop_reason == StopReason.INTERRUPT else 0)
+    sys.exit(130 if result.interrupted else 0)
 
 
 def _summary(result: "TargetResult") -> str:

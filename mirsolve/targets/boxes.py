@@ -10,10 +10,10 @@ from mirsolve.base.clock import Clock, in_threads
 from mirsolve.engine.frontier import Frontier
 from mirsolve.engine.run import GAP_SHARE, StopReason
 from mirsolve.targets.box_bounds import Spheres, dive
-from mirsolve.targets.frame import Frame
 from mirsolve.targets.model import SMALLEST_DISTANCE, evaluate, rounding_share
 from mirsolve.targets.run import TargetRun
 from mirsolve.targets.search import search
+from mirsolve.targets.space import PointSpace
 
 OPERATIONS_A_CALL = 4e6
 MOST_DOUBLINGS = 1000
@@ -22,41 +22,41 @@ SPLITS_AN_AXIS = 400  # Enough to come down from the largest value that a table 
 
 def branch_and_bound(run: TargetRun) -> None:
     search(run, patience=4)
-    prove(run, Frame.of(run.problem.features))
+    prove(run, PointSpace.of(run.problem.features))
 
 
-def prove(run: TargetRun, frame: Frame, deciding_seconds: float = math.inf) -> None:
+def prove(run: TargetRun, space: PointSpace, deciding_seconds: float = math.inf) -> None:
     """Decide consistency, which is usually the easier, and then close the gap."""
-    decide(run, frame, run.clock.part(min(run.clock.remaining / 2, deciding_seconds)))
-    if not run.proved and not run.clock.stopped:
-        BoxSearch(run, frame, run.clock, minimax=False).finish()
-    decide(run, frame, run.clock.part(deciding_seconds))
+    decide(run, space, run.clock.part(min(run.clock.remaining / 2, deciding_seconds)))
+    if not run.done:
+        PointSearch(run, space, run.clock, minimax=False).finish()
+    decide(run, space, run.clock.part(deciding_seconds))
     run.reason = StopReason.PRECISION
 
 
-def decide(run: TargetRun, frame: Frame, clock: Clock) -> None:
+def decide(run: TargetRun, space: PointSpace, clock: Clock) -> None:
     if not run.decided and not clock.stopped:
-        BoxSearch(run, frame, clock, minimax=True).finish()
+        PointSearch(run, space, clock, minimax=True).finish()
 
 
-class BoxSearch:
+class PointSearch:
     """With `minimax`, finds a consistent point or proves that there is none. Otherwise it proves the least loss."""
 
-    def __init__(self, run: TargetRun, frame: Frame, clock: Clock, minimax: bool) -> None:
-        self._run, self._frame, self._clock, self._minimax = run, frame, clock, minimax
+    def __init__(self, run: TargetRun, space: PointSpace, clock: Clock, minimax: bool) -> None:
+        self._run, self._space, self._clock, self._minimax = run, space, clock, minimax
         problem, link = run.problem, run.link
-        low, high = frame.features.min(axis=0), frame.features.max(axis=0)
+        low, high = space.features.min(axis=0), space.features.max(axis=0)
         extent = float(np.linalg.norm(high - low))
         margin, outside = self._margin(extent / 4 or link.scale)
-        rounding, drift = rounding_share(frame.width), frame.drift + SMALLEST_DISTANCE
+        rounding, drift = rounding_share(space.width), space.drift + SMALLEST_DISTANCE
         self._spheres = Spheres(
-            frame.features, problem.offsets, problem.labels, link.kind, link.scale, minimax, rounding, drift
+            space.features, problem.offsets, problem.labels, link.kind, link.scale, minimax, rounding, drift
         )
         # The last part of the margin covers the drift and the rounding of the ends.
         low, high = low - 1.01 * margin - drift, high + 1.01 * margin + drift
         half = 2.0 ** np.ceil(np.log2(high - low))
         centre = np.round((high + low) / 2 / half) * half
-        if frame.axes is not None:
+        if space.axes is not None:
             centre[-1] = half[-1] = half[-1] / 2  # Heights above the flat mirror those below.
         self._record = math.inf  # With `minimax`, a centre whose largest error is below this is worth a descent.
         # The least loss at a centre. Beside a huge offset, no float in the user's coordinates may come near it.
@@ -108,9 +108,9 @@ class BoxSearch:
             run.refuted = True
 
     def _work(self, thread: int, until: Clock) -> None:
-        run, frontier, width = self._run, self._frontier, self._frame.width
+        run, frontier, width = self._run, self._frontier, self._space.width
         stack, found = np.empty((SPLITS_AN_AXIS * width, 2 * width + 1)), np.empty(width)
-        budget = int(OPERATIONS_A_CALL / self._frame.features.size) + 1
+        budget = int(OPERATIONS_A_CALL / self._space.features.size) + 1
         depth = 0
         while not until.stopped and not self._ended:
             if not depth:
@@ -124,7 +124,7 @@ class BoxSearch:
             frontier.abandon(min(unresolved, cutoff))  # Boxes that were dropped are worth the cutoff of their time.
             if at_centre < record:
                 self._least = min(at_centre, self._least)
-                fit = evaluate(run.problem, run.link, self._frame.restore(found))
+                fit = evaluate(run.problem, run.link, self._space.restore(found))
                 run.offer(fit)
                 run.polish(fit.point)
                 self._record = max(0.8 * min(fit.largest_error, self._record), run.tolerance)

@@ -13,14 +13,14 @@ from mirsolve.targets.run import TargetRun
 
 def conclude(run: TargetRun, method: str) -> TargetResult:
     problem, options, best = run.problem, run.options, run.incumbent
-    fit = evaluate(problem, run.link, (run.witness or best).point, run.weights)
+    fit = evaluate(problem, run.link, (run.witness or best).point, run.metric)
     # Where no point is consistent, every point has an error above the tolerance.
     bound = max(run.bound, run.tolerance * run.tolerance / problem.n_bags if run.refuted else 0.0)
     reason = StopReason.DECIDED if run.decided and run.reason is StopReason.HEURISTIC_FINISHED else run.reason
     # The bound is judged by the least loss, and then by the point that is returned.
-    verdict = judge(run, best.loss, run.exact, bound, reason)  # type: ignore[arg-type]
+    verdict = judge(run, best.loss, run.exact, bound, reason)
     if best.loss < fit.loss and verdict.stop_reason != StopReason.CONTRADICTED:
-        verdict = judge(run, fit.loss, is_exact(problem, run.link, fit), bound, reason)  # type: ignore[arg-type]
+        verdict = judge(run, fit.loss, is_exact(problem, run.link, fit), bound, reason)
         if verdict.status is Status.FEASIBLE:
             message = (
                 f"Another point has the lower objective {best.loss:.8g}, but misses a label by more than the tolerance."
@@ -32,7 +32,7 @@ def conclude(run: TargetRun, method: str) -> TargetResult:
     consistent = True if fit.largest_error <= run.tolerance else False if refuted else None
 
     # With labels of 0 and distances for predictions, the runner-up is the second nearest instance.
-    distances = np.sqrt(squared_distances(problem.features, fit.point, run.weights))
+    distances = np.sqrt(squared_distances(problem.features, fit.point, run.metric))
     assignment = describe_assignment(replace(problem, labels=np.zeros(problem.n_bags)), distances, fit.primaries)
     for entry, prediction, residual in zip(
         assignment, run.link(fit.distances).tolist(), fit.residuals.tolist(), strict=True
@@ -50,7 +50,7 @@ def conclude(run: TargetRun, method: str) -> TargetResult:
         link=run.link.name,
         link_scale=run.link.scale,
         link_knots=list(run.link.knots),
-        weights=None if run.weights is None else dict(zip(problem.feature_names, run.weights.tolist(), strict=True)),
+        weights=None if run.metric is None else dict(zip(problem.feature_names, run.metric.tolist(), strict=True)),
         seconds=run.clock.elapsed,
         levels={column: list(levels) for column, levels in problem.levels.items()},
         read_options=dict(problem.read_options),

@@ -7,8 +7,8 @@ import numpy as np
 from mirsolve.base.arrays import Floats
 from mirsolve.base.clock import Clock
 from mirsolve.data.problem import Problem
-from mirsolve.engine.milp.processes import prepare, run_task
-from mirsolve.engine.milp.program import Report, Task
+from mirsolve.engine.milp.processes import prepare, run_request
+from mirsolve.engine.milp.program import Report, Request
 from mirsolve.engine.run import StopReason
 from mirsolve.targets.lifted import ROW_SLACK, Lifting
 from mirsolve.targets.run import TargetRun
@@ -50,8 +50,10 @@ def decide(run: TargetRun, backend: str, clock: Clock) -> None:
         region = regions.pop()
         if (region.low > region.high).any():
             continue
-        task = Task(lifting.program(region, grain), threads=run.options.thread_count, seed=run.options.seed, tuned=True)
-        reports = list(run_task(backend, task, clock))
+        request = Request(
+            lifting.program(region, grain), threads=run.options.thread_count, seed=run.options.seed, tuned=True
+        )
+        reports = list(run_request(backend, request, clock))
         points = [report.point for report in reports if report.point is not None]
         if not points:
             if clock.stopped:

@@ -8,17 +8,19 @@ from mirsolve.base.arrays import Floats
 from mirsolve.base.clock import Clock
 from mirsolve.data.problem import Problem
 from mirsolve.targets.links import Link
-from mirsolve.targets.model import Fit, evaluate
+from mirsolve.targets.model import PointFit, evaluate
 
 MOST_STEPS = 500
 # Larger systems are solved roughly, so that no step outlasts the time limit by much.
 LARGEST_DIRECT_SYSTEM = 500
 
 
-def descend(problem: Problem, link: Link, point: Floats, clock: Clock, slack: float = 0.0, stall: float = 1e-9) -> Fit:
+def descend(
+    problem: Problem, link: Link, point: Floats, clock: Clock, slack: float = 0.0, stall: float = 1e-9
+) -> PointFit:
     """Lower the sum of squares of what the residuals exceed `slack` by, until a step gains under the share `stall`."""
 
-    def excess(fit: Fit) -> Floats:
+    def excess(fit: PointFit) -> Floats:
         return fit.residuals - fit.residuals.clip(-slack, slack) if slack else fit.residuals
 
     fit, damping = evaluate(problem, link, point), 1e-3

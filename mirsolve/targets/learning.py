@@ -40,7 +40,7 @@ class _Prior:
     """
 
     point: Floats
-    weights: Floats
+    metric: Floats
     spread: Floats
     link: str
     learn_weights: bool
@@ -49,7 +49,7 @@ class _Prior:
 class _State(NamedTuple):
     unknowns: Floats  # A row for the point and, if they are learned, one for the weights.
     point: Floats
-    weights: Floats
+    metric: Floats
     primaries: Ints
     distances: Floats
     curve: Curve
@@ -81,11 +81,11 @@ def learn(run: TargetRun, learn_weights: bool, learn_scale: bool) -> None:
     state = best.state if sample is problem else _fit(relabel(problem), best.prior, clock, best).state
 
     curve = fit_curve(name, state.distances, problem.labels)
-    weights, link = state.weights, as_link(curve, state.distances, problem.labels, run.tolerance)
+    metric, link = state.metric, as_link(curve, state.distances, problem.labels, run.tolerance)
     if link.name != "monotone" and not learn_scale:
-        weights, link = weights * (run.link.scale / link.scale) ** 2, run.link
-    run.link, run.weights = link, weights if learn_weights else None
-    run.offer(evaluate(problem, link, state.point, run.weights))
+        metric, link = metric * (run.link.scale / link.scale) ** 2, run.link
+    run.link, run.metric = link, metric if learn_weights else None
+    run.offer(evaluate(problem, link, state.point, run.metric))
 
 
 def _best_fit(problem: Problem, link: str, learn_weights: bool, clock: Clock) -> _Outcome:
@@ -136,19 +136,19 @@ def _priors(problem: Problem, link: str, learn_weights: bool, clock: Clock) -> l
 
 
 def _state(problem: Problem, prior: _Prior, unknowns: Floats) -> _State:
-    point, weights = prior.point + prior.spread * unknowns[0], prior.weights
+    point, metric = prior.point + prior.spread * unknowns[0], prior.metric
     if prior.learn_weights:
-        weights = weights * 2 * expit(2 * unknowns[1].clip(-50, 50))
-    squares = squared_distances(problem.features, point, weights)
+        metric = metric * 2 * expit(2 * unknowns[1].clip(-50, 50))
+    squares = squared_distances(problem.features, point, metric)
     primaries = cheapest_rows(squares, problem.offsets)
     distances = np.sqrt(squares[primaries])
-    return _State(unknowns, point, weights, primaries, distances, fit_curve(prior.link, distances, problem.labels))
+    return _State(unknowns, point, metric, primaries, distances, fit_curve(prior.link, distances, problem.labels))
 
 
 def _jacobian(problem: Problem, prior: _Prior, state: _State) -> tuple[Floats, int]:
     """How the unknowns move the predictions, beyond what refitting the link undoes; and the link's freedoms."""
     offsets = state.point - problem.features[state.primaries]
-    pulls = (state.curve.slopes / np.where(state.distances > 0, state.distances, np.inf))[:, None] * state.weights
+    pulls = (state.curve.slopes / np.where(state.distances > 0, state.distances, np.inf))[:, None] * state.metric
     blocks = [pulls * offsets * prior.spread]
     if prior.learn_weights:
         blocks.append(pulls * offsets**2 * expit(-2 * state.unknowns[1]))

@@ -7,7 +7,7 @@ import numpy as np
 from mirsolve.base.arrays import LARGEST_VALUE, Floats
 from mirsolve.base.checks import require_choice
 from mirsolve.base.errors import InputError, bad_option
-from mirsolve.targets.link_kernels import DISTANCE, EXPONENTIAL, link_terms
+from mirsolve.targets.link_functions import DISTANCE, EXPONENTIAL, link_terms
 from mirsolve.targets.methods import LINKS, STATED_LINKS
 
 # Ranges of labels and distances widen by this share of their own ends, which is far more than a formula rounds them.

@@ -18,7 +18,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 SMALLEST_DISTANCE = 1e-150
 
 
-class Fit(NamedTuple):
+class PointFit(NamedTuple):
     """A point, with each bag's nearest row, its distance and its residual."""
 
     point: Floats
@@ -45,24 +45,24 @@ def central_point(features: Floats) -> Floats:
     return np.quantile(features[:: len(features) // MEDIAN_SAMPLE + 1], 0.5, axis=0, method="lower")
 
 
-def squared_distances(features: Floats, point: Floats, weights: Floats | None = None) -> Floats:
-    """The sum over features of weight x difference^2, for each row."""
+def squared_distances(features: Floats, point: Floats, metric: Floats | None = None) -> Floats:
+    """The sum over features of metric x difference^2, for each row. The metric holds a result's `weights`."""
     squares, step = np.empty(len(features)), BLOCK // len(point) + 1
-    weights = np.ones(len(point)) if weights is None else weights
+    metric = np.ones(len(point)) if metric is None else metric
     for start in range(0, len(features), step):
         differences = features[start : start + step] - point
-        np.matmul(np.square(differences, out=differences), weights, out=squares[start : start + step])
+        np.matmul(np.square(differences, out=differences), metric, out=squares[start : start + step])
     return squares
 
 
-def evaluate(problem: Problem, link: Link, point: Floats, weights: Floats | None = None) -> Fit:
-    squares = squared_distances(problem.features, point, weights)
+def evaluate(problem: Problem, link: Link, point: Floats, metric: Floats | None = None) -> PointFit:
+    squares = squared_distances(problem.features, point, metric)
     primaries = cheapest_rows(squares, problem.offsets)
     distances = np.sqrt(squares[primaries])
-    return Fit(point, primaries, distances, problem.labels - link(distances))
+    return PointFit(point, primaries, distances, problem.labels - link(distances))
 
 
-def is_exact(problem: Problem, link: Link, fit: Fit, weights: Floats | None = None) -> bool:
+def is_exact(problem: Problem, link: Link, fit: PointFit, metric: Floats | None = None) -> bool:
     """Whether the residuals are within the rounding of the labels, and of the coordinates that make each distance."""
     if fit.largest_error > LOOSEST_FIT * problem.label_scale:
         return False
@@ -70,7 +70,7 @@ def is_exact(problem: Problem, link: Link, fit: Fit, weights: Floats | None = No
     slopes = link.slopes(fit.distances) if link.name in STATED_LINKS else 0.0
     # How far a change in each coordinate moves each prediction.
     pulls = np.abs(nearest - fit.point) * np.abs(slopes / fit.distances.clip(SMALLEST_DISTANCE))[:, None]
-    pulls *= 1.0 if weights is None else weights
+    pulls *= 1.0 if metric is None else metric
     terms = 2 * np.abs(problem.labels) + (pulls * (np.abs(nearest) + np.abs(fit.point))).sum(axis=1)
     table, factors = np.column_stack([nearest, problem.labels]), np.append(pulls.mean(axis=0), 1.0)
     return is_exact_fit(fit.residuals, terms, table, factors, problem.label_scale)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, cast
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -86,20 +84,8 @@ class TargetResult(Result):
         lists = {name: saved.pop(name) for name in ("trace", "assignment")}
         return {"kind": self.kind} | saved | lists
 
-    @classmethod
-    def load(cls, path: str | Path) -> TargetResult:
-        return cast(TargetResult, super().load(path))
-
     def __repr__(self) -> str:
         return f"Target{super().__repr__()[:-1]}, consistent={self.consistent})"
-
-
-def is_target_result(path: str | Path) -> bool:
-    """Whether a file was written by `target`. What is wrong with any other file is left to its own loader to say."""
-    try:
-        return json.loads(Path(path).read_bytes())["kind"] == "target"
-    except (OSError, ValueError, LookupError, TypeError, RecursionError):
-        return False
 
 
 def _decoded(problem: Problem) -> pd.DataFrame:

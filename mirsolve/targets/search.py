@@ -82,7 +82,7 @@ def _try_extremes(run: TargetRun) -> None:
 
 
 def _trilaterate(problem: Problem) -> Floats:
-    """Fit the bags' mean squared distances, which are linear in the point up to a shared constant."""
+    """PointFit the bags' mean squared distances, which are linear in the point up to a shared constant."""
     centre, starts = problem.features.mean(axis=0), problem.offsets[:-1]
     means = np.add.reduceat(problem.features, starts) / problem.sizes[:, None]
     means -= means.mean(axis=0)

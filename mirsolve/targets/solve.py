@@ -50,7 +50,9 @@ def target(
     require_problem("target", problem, Problem)
     require_choice("method", method, METHODS)
     require_number(0, LARGEST_VALUE, optional=True, tolerance=tolerance)
-    _refuse_columns(problem)
+    for role in problem.extra_columns:
+        command = "fit" if role == "score" else "solve"
+        raise InputError(f"target cannot honour a {role} column (--{role}). Leave it out, or use mirsolve {command}.")
     options = Options(time_limit=time_limit, gap=gap, threads=threads, seed=seed)
     if tolerance is None:
         tolerance = TOLERANCE * np.abs(problem.labels).max()
@@ -69,13 +71,3 @@ def target(
         run = TargetRun(problem, stated, float(tolerance), options, clock, on_progress)
         run_method(run)
         return conclude(run, method)
-
-
-def _refuse_columns(problem: Problem) -> None:
-    columns = {"cost": problem.costs, "weight": problem.weights, "known": problem.known, "score": problem.scores}
-    for name, values in columns.items():
-        if values is not None:
-            command = "fit" if name == "score" else "solve"
-            raise InputError(
-                f"target cannot honour a {name} column (--{name}). Leave it out, or use mirsolve {command}."
-            )

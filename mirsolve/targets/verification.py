@@ -8,7 +8,7 @@ import numpy as np
 from mirsolve.base.arrays import Floats
 from mirsolve.data.problem import Problem
 from mirsolve.engine.verification import ROUNDING, claim_faults, entries_by_bag
-from mirsolve.targets.model import Fit, evaluate, is_exact
+from mirsolve.targets.model import PointFit, evaluate, is_exact
 
 if TYPE_CHECKING:
     from mirsolve.targets.result import TargetResult
@@ -18,9 +18,9 @@ def verify_target(problem: Problem, result: "TargetResult") -> list[str]:
     """This checks the point, its assignment, and a claim of consistency. Only solving can check a refutation."""
     if strays := set(result.point) ^ set(problem.feature_names):
         return [f"The result and the data differ in the feature {min(strays)!r}."]
-    point, weights = result.geometry(problem.feature_names)
+    point, metric = result.geometry(problem.feature_names)
     with np.errstate(all="ignore"):
-        fit = evaluate(problem, result.labels_at, point, weights)
+        fit = evaluate(problem, result.labels_at, point, metric)
         if not np.isfinite([fit.distances.max(), fit.loss]).all():
             return ["The result's point, weights and link function give distances or labels that are not finite."]
     predictions = result.labels_at(fit.distances)
@@ -29,11 +29,11 @@ def verify_target(problem: Problem, result: "TargetResult") -> list[str]:
     return [
         *_assignment_faults(problem, result, fit, slack),
         *_error_faults(problem, result, np.abs(fit.residuals), slack),
-        *claim_faults(result, is_exact(problem, result.labels_at, fit, weights)),
+        *claim_faults(result, is_exact(problem, result.labels_at, fit, metric)),
     ]
 
 
-def _assignment_faults(problem: Problem, result: "TargetResult", fit: Fit, slack: Floats) -> Iterator[str]:
+def _assignment_faults(problem: Problem, result: "TargetResult", fit: PointFit, slack: Floats) -> Iterator[str]:
     entries, names = entries_by_bag(problem, result), problem.instance_names().astype(str)
     stated = np.repeat([str(entry.get("instance")) for entry in entries], problem.sizes)
     named = np.minimum.reduceat(np.where(names == stated, result.distances(problem), np.inf), problem.offsets[:-1])

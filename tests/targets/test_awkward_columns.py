@@ -9,11 +9,11 @@ from mirsolve import Problem, target, verify
 from mirsolve.base.clock import Clock
 from mirsolve.data.options import Options
 from mirsolve.targets import boxes, consistency
-from mirsolve.targets.frame import Frame
 from mirsolve.targets.links import Link
 from mirsolve.targets.methods import STATED_LINKS
 from mirsolve.targets.model import evaluate
 from mirsolve.targets.run import TargetRun
+from mirsolve.targets.space import PointSpace
 
 # Each changes the first column. Its last entry is the planted point's.
 COLUMNS = {
@@ -56,7 +56,7 @@ def test_the_box_search_proves_a_bound_that_no_known_point_beats(kind):
     for seed, name in enumerate(STATED_LINKS):
         problem, link, point = planted(kind, seed, name, noise=0.02)
         run = bare_run(problem, link, 0.0)
-        boxes.BoxSearch(run, Frame.of(problem.features), run.clock, minimax=False).finish()
+        boxes.PointSearch(run, PointSpace.of(problem.features), run.clock, minimax=False).finish()
         assert run.bound <= min(evaluate(problem, link, point).loss, run.best.loss)
         # There, neighbouring floats are too far apart to come within the gap of the best real point.
         assert run.proved or kind in ("huge constant", "huge offset")
@@ -70,7 +70,7 @@ def test_a_planted_point_is_never_ruled_out(kind, method):
         run = bare_run(problem, link, evaluate(problem, link, point).largest_error)
         run.polish = lambda point: None  # A point that is found would hide a proof that goes wrong.
         if method == "bnb":
-            boxes.decide(run, Frame.of(problem.features), run.clock.part(0.1))
+            boxes.decide(run, PointSpace.of(problem.features), run.clock.part(0.1))
         else:
             consistency.decide(run, method, run.clock.part(0.1))
         assert not run.refuted

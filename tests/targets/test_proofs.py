@@ -12,10 +12,10 @@ from mirsolve.data.options import Options
 from mirsolve.generators.target_sat import decode_assignment, target_sat_problem
 from mirsolve.targets import boxes, consistency
 from mirsolve.targets.box_bounds import Spheres, dive
-from mirsolve.targets.frame import Frame
 from mirsolve.targets.links import Link
 from mirsolve.targets.methods import STATED_LINKS
 from mirsolve.targets.run import TargetRun
+from mirsolve.targets.space import PointSpace
 
 FORMULAS = {
     "distance": lambda d: d,
@@ -36,7 +36,7 @@ def bare_run(problem, tolerance, link="distance"):
 
 def decide(run, method):
     if method == "bnb":
-        boxes.decide(run, Frame.of(run.problem.features), run.clock)
+        boxes.decide(run, PointSpace.of(run.problem.features), run.clock)
     else:
         consistency.decide(run, method, run.clock)
 

@@ -84,7 +84,7 @@ def test_a_contradicted_bound_is_reported(monkeypatch):
 
 def test_a_back_end_that_dies_is_named(monkeypatch):
     died = Report(ended=True, failed=True, cause="it was killed by SIGSEGV")
-    monkeypatch.setattr("mirsolve.targets.consistency.run_task", lambda *_: [died])
+    monkeypatch.setattr("mirsolve.targets.consistency.run_request", lambda *_: [died])
     result = target(Problem.from_bags([[[0, 0]], [[1, 0]], [[0, 1]]], [5, 5, 5]), "highs")
     assert (result.consistent, result.stop_reason) == (None, "back end failed")
     assert result.message == "The highs back end failed: it was killed by SIGSEGV."

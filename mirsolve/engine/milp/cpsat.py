@@ -9,7 +9,7 @@ import numpy as np
 from ortools.sat.python import cp_model
 
 from mirsolve.base.arrays import Floats
-from mirsolve.engine.milp.program import Program, Report, Task, Tell
+from mirsolve.engine.milp.program import Program, Report, Request, Tell
 
 # Steps as shares of the typical error: all the positions' together in a typical row, and a loss term's.
 POSITION_STEP = 0.005
@@ -19,18 +19,18 @@ MOST_STEPS = 2.0**22
 ROW_SIZE = 2.0**40
 
 
-def solve(task: Task, tell: Tell) -> Report:
-    steps = _steps(task.program)
-    model, columns = _on_grid(task.program.rescaled(steps))
-    step, drift = steps[task.program.costs[0]], len(task.program.costs) / 2
-    total = cp_model.LinearExpr.sum([columns[k] for k in task.program.costs])
-    if math.isfinite(task.ceiling):
-        model.add(total <= math.ceil(task.ceiling / step + drift))
+def solve(request: Request, tell: Tell) -> Report:
+    steps = _steps(request.program)
+    model, columns = _on_grid(request.program.rescaled(steps))
+    step, drift = steps[request.program.costs[0]], len(request.program.costs) / 2
+    total = cp_model.LinearExpr.sum([columns[k] for k in request.program.costs])
+    if math.isfinite(request.ceiling):
+        model.add(total <= math.ceil(request.ceiling / step + drift))
     model.minimize(total)
 
     solver = cp_model.CpSolver()
     parameters = solver.parameters
-    parameters.max_time_in_seconds, parameters.random_seed = task.seconds, task.seed
+    parameters.max_time_in_seconds, parameters.random_seed = request.seconds, request.seed
     # Several workers run a portfolio without the full linear relaxation, and then prove nothing.
     parameters.num_workers, parameters.linearization_level = 1, 2
     # Only the assignment matters. Polishing its grid point, one step at a time, stalls.

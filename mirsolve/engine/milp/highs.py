@@ -7,7 +7,7 @@ import highspy
 import numpy as np
 from highspy import HighsModelStatus, HighsStatus
 
-from mirsolve.engine.milp.program import Program, Report, Task, Tell
+from mirsolve.engine.milp.program import Program, Report, Request, Tell
 
 ALWAYS = {"output_flag": False, "mip_abs_gap": 1e-7, "mip_feasibility_tolerance": 1e-7, "small_matrix_value": 1e-12}
 # The relaxation is worth 0 until most bags are fixed, so effort beyond plain branching is wasted.
@@ -25,8 +25,8 @@ TUNED = {
 SOUND = (HighsModelStatus.kOptimal, HighsModelStatus.kInfeasible, HighsModelStatus.kTimeLimit)
 
 
-def solve(task: Task, tell: Tell) -> Report:
-    solver, told = _configured(task), 0.0
+def solve(request: Request, tell: Tell) -> Report:
+    solver, told = _configured(request), 0.0
 
     def tell_bound(event: Any) -> None:
         nonlocal told
@@ -35,30 +35,30 @@ def solve(task: Task, tell: Tell) -> Report:
 
     solver.cbMipInterrupt += tell_bound
     solver.cbMipImprovingSolution += lambda event: tell(Report(np.array(event.data_out.mip_solution)))
-    refused = solver.passModel(_as_lp(task.program)) == HighsStatus.kError or solver.run() == HighsStatus.kError
+    refused = solver.passModel(_as_lp(request.program)) == HighsStatus.kError or solver.run() == HighsStatus.kError
     status, info = solver.getModelStatus(), solver.getInfo()
     if refused or status not in SOUND:
         return Report(ended=True, failed=True, cause=f"its status is {solver.modelStatusToString(status)!r}")
     if status == HighsModelStatus.kInfeasible:
         return Report(bound=math.inf, ended=True)
     found = info.primal_solution_status == highspy.kSolutionStatusFeasible
-    if task.program.integer.any():
+    if request.program.integer.any():
         bound = info.mip_dual_bound
     else:
         bound = info.objective_function_value if status == HighsModelStatus.kOptimal else 0.0
     return Report(np.array(solver.getSolution().col_value) if found else None, bound, ended=True)
 
 
-def _configured(task: Task) -> highspy.Highs:
+def _configured(request: Request) -> highspy.Highs:
     highspy.Highs.resetGlobalScheduler(True)  # Otherwise the number of threads cannot change.
     solver = highspy.Highs()
-    settings = ALWAYS | (TUNED if task.tuned else {})
+    settings = ALWAYS | (TUNED if request.tuned else {})
     settings |= {
-        "mip_rel_gap": task.gap,
-        "objective_bound": task.ceiling,
-        "random_seed": task.seed,
-        "threads": task.threads,
-        "time_limit": task.seconds,
+        "mip_rel_gap": request.gap,
+        "objective_bound": request.ceiling,
+        "random_seed": request.seed,
+        "threads": request.threads,
+        "time_limit": request.seconds,
     }
     for name, value in settings.items():
         if solver.setOptionValue(name, value) == HighsStatus.kError:

@@ -14,7 +14,7 @@ from mirsolve.base.checks import require_choice
 from mirsolve.base.clock import Clock, untimed
 from mirsolve.base.errors import MirsolveError, MissingExtraError
 from mirsolve.base.workers import Worker, WorkerDiedError
-from mirsolve.engine.milp.program import Report, Task
+from mirsolve.engine.milp.program import Report, Request
 
 BACKENDS = ("highs", "cpsat", "scip")
 # A back end's own limit falls this much before the clock's, so that it can usually end by itself and be used again.
@@ -24,10 +24,10 @@ HEAD_START = 0.05
 class _Worker(Worker):
     _ready = False
 
-    def reports(self, task: Task | None, clock: Clock) -> Iterator[Report]:
-        """Reports until the task ends or the clock stops. Without a task, this waits for the imports."""
-        if task is not None:
-            self.send(task)
+    def reports(self, request: Request | None, clock: Clock) -> Iterator[Report]:
+        """Reports until the request ends or the clock stops. Without a request, this waits for the imports."""
+        if request is not None:
+            self.send(request)
         report = Report()
         try:
             while not (report.ended or clock.stopped):
@@ -78,7 +78,7 @@ def prepare(backend: str) -> None:
     _idle[backend].append(_take(backend))
 
 
-def run_task(backend: str, task: Task, clock: Clock) -> Iterator[Report]:
+def run_request(backend: str, request: Request, clock: Clock) -> Iterator[Report]:
     """The back end's reports, until one says `ended` or the clock stops."""
     worker = _take(backend)
     if backend not in _imported:
@@ -87,7 +87,7 @@ def run_task(backend: str, task: Task, clock: Clock) -> Iterator[Report]:
             worker.wait_until_ready(clock)
     if worker.wait_until_ready(clock):
         seconds = min(max(clock.remaining - HEAD_START, 0.0), 1e9)
-        yield from worker.reports(task._replace(seconds=seconds, seed=task.seed % (2**31 - 1)), clock)
+        yield from worker.reports(request._replace(seconds=seconds, seed=request.seed % (2**31 - 1)), clock)
         if clock.remaining < 2 * HEAD_START:
             clock.cancel()
     if worker.alive:

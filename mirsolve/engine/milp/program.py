@@ -111,7 +111,7 @@ class Program:
         return sparse.csr_array((factors.ravel(), columns.ravel(), starts), (count, len(self.lower)))
 
 
-class Task(NamedTuple):
+class Request(NamedTuple):
     """Find points with an objective below `ceiling`, if there are any. One within `gap` of the best is enough."""
 
     program: Program
@@ -129,12 +129,12 @@ class Report(NamedTuple):
     point: Floats | None = None
     bound: float = 0.0
     ended: bool = False
-    failed: bool = False  # Numerical trouble or a crash, after which no bound of this task counts.
+    failed: bool = False  # Numerical trouble or a crash, after which no bound of this request counts.
     cause: str = ""  # Of the failure, as a clause for the result's message.
 
     def failure(self, backend: str) -> str:
         return f"The {backend} back end failed: {self.cause.rstrip('.') or 'it gave no cause'}."
 
 
-# A back end is a module whose `solve(task, tell)` tells of points and bounds as they come, and returns its last report.
+# A back end's `solve(request, tell)` tells of points and bounds as they come, and returns its last report.
 Tell = Callable[[Report], None]

@@ -7,26 +7,26 @@ import numpy as np
 import pyscipopt
 from pyscipopt import SCIP_EVENTTYPE, SCIP_PARAMSETTING
 
-from mirsolve.engine.milp.program import Program, Report, Task, Tell
+from mirsolve.engine.milp.program import Program, Report, Request, Tell
 
 SOUND = ("optimal", "gaplimit", "infeasible", "timelimit")
 
 
-def solve(task: Task, tell: Tell) -> Report:
+def solve(request: Request, tell: Tell) -> Report:
     solver, told = pyscipopt.Model(), 0.0
     solver.hideOutput()
-    columns = _add_program(solver, task.program)
-    if math.isfinite(task.ceiling):
-        solver.setObjlimit(task.ceiling)
-    if task.tuned:
+    columns = _add_program(solver, request.program)
+    if math.isfinite(request.ceiling):
+        solver.setObjlimit(request.ceiling)
+    if request.tuned:
         solver.setHeuristics(SCIP_PARAMSETTING.OFF)
         solver.setSeparating(SCIP_PARAMSETTING.OFF)
     solver.setParams(
         {
-            "limits/gap": task.gap,
-            "limits/time": task.seconds,
+            "limits/gap": request.gap,
+            "limits/time": request.seconds,
             "misc/catchctrlc": False,
-            "randomization/randomseedshift": task.seed,
+            "randomization/randomseedshift": request.seed,
         }
     )
 
@@ -36,7 +36,7 @@ def solve(task: Task, tell: Tell) -> Report:
 
     def tell_bound(*_: Any) -> None:
         nonlocal told
-        if 1.001 * told < (bound := solver.getDualbound()) < task.ceiling:
+        if 1.001 * told < (bound := solver.getDualbound()) < request.ceiling:
             tell(Report(bound=(told := bound)))
 
     solver.attachEventHandlerCallback(lambda *_: tell(Report(best_point())), [SCIP_EVENTTYPE.BESTSOLFOUND], "points")

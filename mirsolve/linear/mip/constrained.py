@@ -7,8 +7,8 @@ import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.engine.assignment import assign
-from mirsolve.engine.milp.processes import run_task
-from mirsolve.engine.milp.program import Program, Report, Task
+from mirsolve.engine.milp.processes import run_request
+from mirsolve.engine.milp.program import Program, Report, Request
 from mirsolve.linear.mip.additions import Additions
 from mirsolve.linear.mip.boxes import box_of, coefficient_units, generous_loss, guessed_radii, prove_radii
 from mirsolve.linear.mip.formulation import Box
@@ -116,7 +116,7 @@ class ConstrainedSearch:
         """Solve with HiGHS, and again with the integers rounded, so that the point owes nothing to their tolerance."""
         if (program.lower > program.upper).any():
             return Report(bound=math.inf)
-        reports = [Report(), *run_task("highs", Task(program, seed=self._run.options.seed), self._run.clock)]
+        reports = [Report(), *run_request("highs", Request(program, seed=self._run.options.seed), self._run.clock)]
         if not (last := reports[-1]).ended or last.failed:
             return Report()
         if last.point is None or not program.integer.any():

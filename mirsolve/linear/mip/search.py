@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints, cheapest_rows
-from mirsolve.engine.milp.processes import run_task
-from mirsolve.engine.milp.program import Program, Task
+from mirsolve.engine.milp.processes import run_request
+from mirsolve.engine.milp.program import Program, Request
 from mirsolve.linear.run import Run
 
 # The error in each bag by which a back end's tolerances may overstate a loss, as a share of the labels' spread.
@@ -73,7 +73,7 @@ class Search:
         scale, cutoff = unit**run.bags.power, math.inf if run.best is None else run.cutoff
         floor = min((fit.floor for fit in self._fits.values()), default=math.inf)
         ceiling = self._shifted(cutoff, unit, +1)
-        task = Task(
+        request = Request(
             self._relaxation(unit, ceiling),
             threads=run.options.thread_count,
             seed=run.options.seed,
@@ -81,11 +81,11 @@ class Search:
             gap=run.options.gap / 4,
             tuned=self._tuned and run.best is not None,
         )
-        for report in run_task(self._backend, task, run.clock):
+        for report in run_request(self._backend, request, run.clock):
             if report.point is not None:
                 self._examine(cheapest_rows(-report.point[self._program.choices], run.bags.offsets))
             # What reaches the ceiling is worth the cutoff, which a round trip through the tolerance could just miss.
-            rest = cutoff if report.bound >= task.ceiling else self._shifted(report.bound * scale, unit, -1)
+            rest = cutoff if report.bound >= request.ceiling else self._shifted(report.bound * scale, unit, -1)
             self._bound = max(self._bound, min(rest, floor))
             # A solution below the bound shows that the back end has gone wrong.
             if report.failed or (run.best is not None and self._bound > self._shifted(run.best.loss, unit, +1)):

@@ -74,7 +74,7 @@ def test_a_guessed_box_that_cuts_off_the_optimum_claims_only_the_box(method, tmp
 
 def test_a_failure_voids_the_bounds_before_it(monkeypatch):
     reports = [Report(bound=1e9), Report(ended=True, failed=True)]
-    monkeypatch.setattr(search, "run_task", lambda *_: reports)
+    monkeypatch.setattr(search, "run_request", lambda *_: reports)
     result = solved(tiny_problem("gaussian", 1), "highs")
     assert (result.status, result.lower_bound) == ("feasible", 0)
 
@@ -89,11 +89,11 @@ def test_the_time_limit_keeps_the_best_solution(method):
 def test_ctrl_c_keeps_the_best_solution_and_ends_the_back_end(monkeypatch):
     workers, reports = [], processes._Worker.reports
 
-    def interrupted(worker, task, clock):
-        if task is not None:
+    def interrupted(worker, request, clock):
+        if request is not None:
             workers.append(worker)
             os.kill(os.getpid(), signal.SIGINT)
-        return reports(worker, task, clock)
+        return reports(worker, request, clock)
 
     monkeypatch.setattr(processes._Worker, "reports", interrupted)
     result = solved(mirsolve.generate("planted", bags=100, size=3, features=2, seed=0), "highs")

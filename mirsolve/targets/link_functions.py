@@ -1,4 +1,4 @@
-"""The stated links from distance to label. One formula serves NumPy arrays and, compiled, the box search."""
+"""The stated link functions from distance to label. One formula serves NumPy arrays and, compiled, the box search."""
 
 from typing import Any
 

@@ -16,7 +16,7 @@ LARGEST_REDUCED = 100
 
 
 @dataclass(frozen=True)
-class Frame:
+class PointSpace:
     """Instances that lie in a flat of k dimensions need k + 1 axes: all directions out of the flat are alike.
 
     `drift` bounds how far the reduction has moved an instance. Without a reduction, none has moved at all.
@@ -28,7 +28,7 @@ class Frame:
     drift: float = 0.0
 
     @classmethod
-    def of(cls, features: Floats) -> "Frame":
+    def of(cls, features: Floats) -> "PointSpace":
         origin = central_point(features)
         centred = features - origin
         # One of these two differences is always exact, so a column passes only if centring rounds none of its values.
@@ -39,7 +39,7 @@ class Frame:
         return whole if min(features.shape) > LARGEST_REDUCED else cls._flat(features) or whole
 
     @classmethod
-    def _flat(cls, features: Floats) -> "Frame | None":
+    def _flat(cls, features: Floats) -> "PointSpace | None":
         centred = features - features[0]
         _, sizes, axes = np.linalg.svd(np.linalg.qr(centred, mode="r"), full_matrices=False)
         rank = int((sizes > FLAT * sizes[0]).sum())
