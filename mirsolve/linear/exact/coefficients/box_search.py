@@ -21,6 +21,8 @@ from mirsolve.linear.run import Run
 from mirsolve.linear.subproblem import Subproblem
 
 OPERATIONS_A_CALL = 2e7
+# Boxes lose precision this far from their origin, in spreads of the labels.
+ASTRAY = 100.0
 # How far prices rise above the least that suit a centre, in mean losses.
 PRICE_ROOM = 0.3
 
@@ -32,7 +34,11 @@ class BoxSearch:
         self, run: Run, unit: float = 2.0, far_only: bool = False, flats: "FlatSubproblems | None" = None
     ) -> None:
         self.run = run
-        self.coordinates = Coordinates(run.bags, run.incumbent, unit)
+        origin = run.incumbent
+        if run.design.frame.scaling is Scaling.WIDEST:
+            # A huge coefficient suits only a column's small values, which a flat subproblem will look at.
+            origin = origin._replace(beta=np.where(np.abs(origin.beta) > ASTRAY, 0.0, origin.beta))
+        self.coordinates = Coordinates(run.bags, origin, unit)
         self.flats = FlatSubproblems() if flats is None else flats
         self.frontier: Frontier[Floats] = Frontier()
         self._owns_flats = flats is None
@@ -48,11 +54,14 @@ class BoxSearch:
 
     @property
     def finished(self) -> bool:
+        """A search also ends once rounding has kept it from proving anything."""
+        if min(self.frontier.unresolved, self.flats.closed_bound) <= 0:
+            return True
         return self.frontier.bound == math.inf and (not self._owns_flats or self.flats.finished)
 
     def advance(self, thread: int) -> bool:
         """Search for a moment. Returns False if there was nothing for this thread to do."""
-        return self._dive(thread) or (self._owns_flats and self.flats.advance(thread))
+        return not self.finished and (self._dive(thread) or (self._owns_flats and self.flats.advance(thread)))
 
     def _dive(self, thread: int) -> bool:
         worker = self._workers.get(thread)
@@ -159,13 +168,13 @@ class FlatSubproblems:
     def __init__(self) -> None:
         self._covered: list[Ints] = []
         self._open: list[BoxSearch] = []
-        self._closed_bound = math.inf
+        self.closed_bound = math.inf
         self._lock = threading.RLock()
 
     @property
     def bound(self) -> float:
         with self._lock:
-            return min([self._closed_bound, *(search.bound for search in self._open)])
+            return min([self.closed_bound, *(search.bound for search in self._open)])
 
     @property
     def finished(self) -> bool:
@@ -194,7 +203,7 @@ class FlatSubproblems:
             worked = search.advance(thread)
             with self._lock:
                 if search.finished and search in self._open:
-                    self._closed_bound = min(self._closed_bound, search.bound)
+                    self.closed_bound = min(self.closed_bound, search.bound)
                     self._open.remove(search)
                     worked = True
             if worked:

@@ -40,8 +40,6 @@ BOUND, LEVEL, SPLITS_SINCE_PRICING = -3, -2, -1
 PAUSED, LOW_CENTRE, FLAT, UNRESOLVED = range(4)
 # Instances this close to a subspace, for their size, count as lying in it. That affects speed alone.
 IN_SPAN = 1e-3
-# Boxes that reach this close to t = 0 are tested for flatness: the rounding allowance may keep them open.
-NEARLY_INFINITE = 1e-3
 SPLITS_BETWEEN_PRICINGS = 2
 # This share of the slack is put down to the axes by their widths alone, so that none is left long for ever.
 SLACK_BY_WIDTH = 0.3
@@ -207,7 +205,7 @@ def explore(
             continue
         if least_scale > 0.0:
             entry[BOUND] = max(entry[BOUND], cutoff + floor / least_scale)
-        if t_low <= NEARLY_INFINITE and t_high <= 0.25 and _is_flat(explorer, cutoff):
+        if t_low < 1.0 and _is_flat(explorer, cutoff):
             return FLAT, depth, nodes
         excess = open_loss + settled - room * t_power
         if packs.entries > axes + 2 and t_half > 0.0:

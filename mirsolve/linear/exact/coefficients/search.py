@@ -4,13 +4,10 @@ import threading
 
 import numpy as np
 
-from mirsolve.linear.exact.coefficients.box_search import BoxSearch
+from mirsolve.linear.exact.coefficients.box_search import ASTRAY, BoxSearch
 from mirsolve.linear.presolve.whitening import Scaling
 from mirsolve.linear.run import Run
 from mirsolve.linear.subproblem import Subproblem
-
-# Boxes lose precision this far from their origin, in spreads of the labels. Only the near box follows a bound exactly.
-ASTRAY = 100.0
 
 
 class CoefficientSearch:
@@ -36,11 +33,11 @@ class CoefficientSearch:
     def advance(self, thread: int) -> bool:
         """Search for a moment. Returns False if there was nothing for this thread to do."""
         with self._lock:
-            for place, search in enumerate(self._searches):
-                run, coordinates = search.run, search.coordinates
-                limit = coordinates.unit if run.bags.bounded else ASTRAY
-                if np.abs(run.incumbent.beta - coordinates.origin).max(initial=0.0) > limit:
-                    self._searches[place] = BoxSearch(run)
+            run, coordinates = self._searches[0].run, self._searches[0].coordinates
+            # Only the near box follows a bound exactly.
+            limit = coordinates.unit if run.bags.bounded else ASTRAY
+            if np.abs(run.incumbent.beta - coordinates.origin).max(initial=0.0) > limit:
+                self._searches[0] = BoxSearch(run)
             searches = self._searches.copy()
         # A thread must come back to every search, since it may hold boxes of each.
         return any([search.advance(thread) for search in searches])  # noqa: C419
