@@ -1,4 +1,4 @@
-"""One seeded problem with awkward columns, put to `auto` and to each search alone. Bounds are read before any clipping."""
+"""One seeded problem with awkward columns, put to `auto` and to each search alone. Bounds are read unclipped."""
 
 import time
 from typing import NamedTuple
