@@ -13,7 +13,7 @@ from mirsolve.base.errors import InputError
 from mirsolve.data.objective import UNMATCHED, LinearModel
 from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
-from mirsolve.engine.run import Status, relative_gap
+from mirsolve.engine.run import Status, StopReason, relative_gap
 
 if TYPE_CHECKING:
     from mirsolve.engine.result import Result
@@ -95,6 +95,8 @@ def entries_by_bag(problem: Problem, result: Result) -> list[dict[str, Any]]:
 
 
 def _infeasibility_faults(problem: Problem, result: Result) -> Iterator[str]:
+    if result.stop_reason == StopReason.CONFLICT:
+        raise InputError("The result rests on constraints that were added to a Pyomo model, so it cannot be checked.")
     named, (allowed, open_bags) = set(result.crowded_bags), result.minimised.allowed(problem)
     crowded = np.array([bag in named for bag in problem.bag_ids]) & ~open_bags
     owners = bag_of_rows(problem.offsets)

@@ -20,10 +20,10 @@ NAMED = 20
 CANCELLING = 1e4
 
 
-def conclude(run: Run, method: str, reason: StopReason) -> Result:
+def conclude(run: Run, method: str, reason: StopReason, settle_ties: bool = True) -> Result:
     """`reason` is why the method ended, should neither a proof nor the clock explain it."""
     problem, objective = run.design.problem, run.design.objective
-    answer = _with_ties_settled(problem, objective, run.answer)
+    answer = _with_ties_settled(problem, objective, run.answer) if settle_ties else run.answer
     coefficients, intercept = answer.model
     predictions = problem.features @ coefficients + intercept
     assignment = AssignmentTable(problem, predictions, answer.primaries, objective, answer.residuals)

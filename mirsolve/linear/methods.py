@@ -30,9 +30,9 @@ _LINKS_ONLY = frozenset({"known"})
 METHODS = {
     "auto": MethodSpec("exact.portfolio:auto", True),
     "bnb": MethodSpec("exact.portfolio:bnb", True),
-    "highs": MethodSpec("mip.methods:highs", True, _LINKS_ONLY),
-    "cpsat": MethodSpec("mip.methods:cpsat", True, _LINKS_ONLY),
-    "scip": MethodSpec("mip.methods:scip", True, _LINKS_ONLY, extra=("scip", "pyscipopt")),
+    "highs": MethodSpec("mip.methods:highs", True),
+    "cpsat": MethodSpec("mip.methods:cpsat", True),
+    "scip": MethodSpec("mip.methods:scip", True, extra=("scip", "pyscipopt")),
     "search": MethodSpec("heuristic.search:search", False),
     "wtd-assign": MethodSpec("published.methods:wtd_assign", False, _LINKS_ONLY),
     "pir": MethodSpec("published.methods:pir", False, _LINKS_ONLY),

@@ -114,7 +114,7 @@ class Lifting:
             choices=columns[width:-1],
             errors=columns[-1:],
             positions=columns[:width],
-            costs=columns[-1:],
+            objective=columns[-1:],
             unit=grain,
         )
 

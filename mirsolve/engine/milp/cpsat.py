@@ -4,6 +4,7 @@ Each real point then has a grid point that satisfies the rows, so a bound on the
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from ortools.sat.python import cp_model
@@ -20,10 +21,11 @@ ROW_SIZE = 2.0**40
 
 
 def solve(request: Request, tell: Tell) -> Report:
-    steps = _steps(request.program)
-    model, columns = _on_grid(request.program.rescaled(steps))
-    step, drift = steps[request.program.costs[0]], len(request.program.costs) / 2
-    total = cp_model.LinearExpr.sum([columns[k] for k in request.program.costs])
+    program = _bounded(request.program)
+    steps = _steps(program)
+    model, columns = _on_grid(program.rescaled(steps))
+    step, drift = steps[program.objective[0]], len(program.objective) / 2
+    total = cp_model.LinearExpr.sum([columns[k] for k in program.objective])
     if math.isfinite(request.ceiling):
         model.add(total <= math.ceil(request.ceiling / step + drift))
     model.minimize(total)
@@ -47,11 +49,18 @@ def solve(request: Request, tell: Tell) -> Report:
     return Report(ended=True, failed=status == cp_model.MODEL_INVALID, cause=model.validate())
 
 
+def _bounded(program: Program) -> Program:
+    """No grid covers an unbounded column, so its rows are left out. That only relaxes the program."""
+    unbounded = np.flatnonzero(np.isinf(program.upper - program.lower))
+    kept = np.flatnonzero(abs(program.rows.matrix[:, unbounded]).sum(axis=1) == 0)
+    return replace(program, rows=program.rows.select(kept)).with_fixed(unbounded, np.zeros(len(unbounded)))
+
+
 def _steps(program: Program) -> Floats:
     """Each column's grid step. Continuous variables that users add get the finest grid."""
     sizes = np.maximum(np.abs(program.lower), np.abs(program.upper))
     steps = np.where(program.integer | (sizes == 0), 1.0, sizes / MOST_STEPS)
-    for columns in (program.errors, program.costs):
+    for columns in (program.errors, program.objective):
         steps[columns] = max(LOSS_STEP, sizes[columns].max() / MOST_STEPS)
     slopes = abs(program.rows.matrix[:, program.positions]).tocsc()
     for number, column in enumerate(program.positions):

@@ -10,6 +10,8 @@ from highspy import HighsModelStatus, HighsStatus
 from mirsolve.engine.milp.program import Program, Report, Request, Tell
 
 ALWAYS = {"output_flag": False, "mip_abs_gap": 1e-7, "mip_feasibility_tolerance": 1e-7, "small_matrix_value": 1e-12}
+# A program without integers is a refit, whose point goes to the user.
+REFIT = {"primal_feasibility_tolerance": 1e-9, "dual_feasibility_tolerance": 1e-9}
 # The relaxation is worth 0 until most bags are fixed, so effort beyond plain branching is wasted.
 TUNED = {
     "mip_heuristic_effort": 0.0,
@@ -52,7 +54,7 @@ def solve(request: Request, tell: Tell) -> Report:
 def _configured(request: Request) -> highspy.Highs:
     highspy.Highs.resetGlobalScheduler(True)  # Otherwise the number of threads cannot change.
     solver = highspy.Highs()
-    settings = ALWAYS | (TUNED if request.tuned else {})
+    settings = ALWAYS | (TUNED if request.tuned else {}) | ({} if request.program.integer.any() else REFIT)
     settings |= {
         "mip_rel_gap": request.gap,
         "objective_bound": request.ceiling,
@@ -69,7 +71,7 @@ def _configured(request: Request) -> highspy.Highs:
 def _as_lp(program: Program) -> highspy.HighsLp:
     lp, matrix = highspy.HighsLp(), program.rows.matrix
     lp.num_row_, lp.num_col_ = matrix.shape
-    lp.col_cost_ = np.bincount(program.costs, minlength=lp.num_col_).astype(np.float64)
+    lp.col_cost_ = np.bincount(program.objective, minlength=lp.num_col_).astype(np.float64)
     lp.col_lower_, lp.col_upper_ = program.lower, program.upper
     lp.row_lower_, lp.row_upper_ = program.rows.lower, program.rows.upper
     lp.a_matrix_.format_ = highspy.MatrixFormat.kRowwise

@@ -10,6 +10,10 @@ from scipy import sparse
 
 from mirsolve.base.arrays import Flags, Floats, Ints
 
+# SCIP takes smaller factors for 0.
+TINY_FACTOR = 1e-9
+LARGEST_COST = 1e6
+
 
 class Rows(NamedTuple):
     """lower <= matrix @ x <= upper. The matrix may stop short of the last columns."""
@@ -22,6 +26,9 @@ class Rows(NamedTuple):
     def of(cls, matrix: sparse.sparray, lower: Floats | float, upper: Floats | float = math.inf) -> "Rows":
         zeros = np.zeros(matrix.shape[0])
         return cls(sparse.csr_array(matrix), zeros + lower, zeros + upper)
+
+    def select(self, chosen: Ints) -> "Rows":
+        return Rows(self.matrix[chosen], self.lower[chosen], self.upper[chosen])
 
     def each(self) -> Iterator[tuple[Ints, Floats, float, float]]:
         """Each row's columns, their factors, and its two ends."""
@@ -38,10 +45,10 @@ def stacked(families: Sequence[Rows], width: int) -> Rows:
 
 @dataclass(frozen=True)
 class Program:
-    """Minimise the sum of the `costs` columns, subject to the rows and to lower <= x <= upper.
+    """Minimise the sum of the `objective` columns, subject to the rows and to lower <= x <= upper.
 
     `choices`, `errors` and `positions` are the columns of the formulation's variables. The errors count in multiples
-    of `unit`. Where `costs` are not the errors themselves, each stands for the square of one.
+    of `unit`. If `squared`, the objective starts with a column for the square of each.
     """
 
     rows: Rows
@@ -51,12 +58,9 @@ class Program:
     choices: Ints
     errors: Ints
     positions: Ints
-    costs: Ints
+    objective: Ints
     unit: float = 1.0
-
-    @property
-    def squared(self) -> bool:
-        return bool(self.costs[0] != self.errors[0])
+    squared: bool = False
 
     def with_rows(self, rows: Rows) -> "Program":
         return replace(self, rows=stacked([self.rows, rows], len(self.lower)))
@@ -75,23 +79,39 @@ class Program:
         rows = self.rows._replace(matrix=(self.rows.matrix @ sparse.diags_array(scales)).tocsr())
         return replace(self, rows=rows, lower=self.lower / scales, upper=self.upper / scales)
 
-    def with_loss(self, power: int, unit: float, largest_error: float = math.inf) -> "Program":
-        """Cap the errors and count them in `unit`s. For power 2, add a column for each square."""
-        scales, upper = np.ones(len(self.lower)), self.upper.copy()
+    def with_loss(self, power: int, unit: float, costs: Floats, ceiling: float = math.inf) -> "Program":
+        """Minimise the errors' powers plus the `costs` of the choices, in multiples of unit^power, up to `ceiling`."""
+        scales, upper, count = np.ones(len(self.lower)), self.upper.copy(), len(self.errors)
         scales[self.errors] = unit
-        upper[self.errors] = np.minimum(upper[self.errors], largest_error)
-        program = replace(self, upper=upper, unit=unit).rescaled(scales)
-        if power == 1:
+        upper[self.errors] = np.minimum(upper[self.errors], ceiling ** (1 / power))
+        program = replace(self, upper=upper, unit=unit, squared=power == 2).rescaled(scales)
+        if power == 2:
+            program = program.with_columns(np.zeros(count), program.upper[self.errors] ** 2, np.zeros(count, bool))
+            program = replace(program, objective=len(scales) + np.arange(count))
+        if not costs.any():
             return program
-        count = len(self.errors)
-        program = program.with_columns(np.zeros(count), program.upper[self.errors] ** 2, np.zeros(count, bool))
-        return replace(program, costs=len(scales) + np.arange(count))
+        # A lower cost only relaxes the program, and one above the ceiling still rules its choice out.
+        costs = np.minimum(np.minimum(costs, 2 * ceiling) / unit**power, LARGEST_COST)
+        total = len(program.lower)
+        program = program.with_columns(np.zeros(1), np.array([count * costs.max()]), np.zeros(1, bool))
+        row = program._matrix(np.append(self.choices, total)[None], np.append(-costs, 1.0)[None])
+        return replace(program.with_rows(Rows.of(row, 0.0)), objective=np.append(program.objective, total))
+
+    def without_tiny_factors(self) -> "Program":
+        """Back ends ignore tiny factors silently. Here each row widens by all that they could have added to it."""
+        matrix = self.rows.matrix.tocoo()
+        tiny = (np.abs(matrix.data) <= TINY_FACTOR) & (matrix.data != 0)
+        terms = np.sort(matrix.data[tiny] * np.array([self.lower, self.upper])[:, matrix.col[tiny]], axis=0)
+        least, most = (np.bincount(matrix.row[tiny], side, matrix.shape[0]) for side in terms)
+        kept = sparse.csr_array((np.where(tiny, 0.0, matrix.data), matrix.coords), matrix.shape)
+        kept.eliminate_zeros()
+        return replace(self, rows=Rows(kept, self.rows.lower - most, self.rows.upper - least))
 
     def with_tangents(self, errors: Floats) -> "Program":
         """Add square >= 2 a error - a^2, which holds for every a. Each row of `errors` has an a for each bag."""
         useful = (errors > 1e-4 * self.unit) & (errors < 1e4 * self.unit)
         bags, points = np.nonzero(useful)[1], errors[useful] / self.unit
-        columns = np.column_stack([self.costs[bags], self.errors[bags]])
+        columns = np.column_stack([self.objective[bags], self.errors[bags]])
         factors = np.column_stack([np.ones(len(bags)), -2 * points])
         return self.with_rows(Rows.of(self._matrix(columns, factors), -(points**2)))
 

@@ -62,7 +62,7 @@ def _add_program(solver: pyscipopt.Model, program: Program) -> list[pyscipopt.Va
         body = pyscipopt.quicksum(factor * columns[k] for k, factor in zip(indices, factors.tolist(), strict=True))
         solver.addCons(pyscipopt.ExprCons(body, max(lower, -largest), min(upper, largest)))
     if program.squared:
-        for error, square in zip(program.errors, program.costs, strict=True):
+        for error, square in zip(program.errors, program.objective, strict=False):
             solver.addCons(columns[error] ** 2 <= columns[square])
-    solver.setObjective(pyscipopt.quicksum(columns[k] for k in program.costs))
+    solver.setObjective(pyscipopt.quicksum(columns[k] for k in program.objective))
     return columns

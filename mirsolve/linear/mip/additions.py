@@ -2,19 +2,19 @@
 
 import math
 from dataclasses import dataclass, replace
+from operator import is_
 
 import numpy as np
 import pyomo.environ as pyo
 from pyomo.repn import generate_standard_repn
 from scipy import sparse
 
-from mirsolve.base.arrays import Flags, Floats, Ints
+from mirsolve.base.arrays import Flags, Floats
 from mirsolve.base.errors import InputError
-from mirsolve.engine.milp.program import Program, Rows, stacked
-from mirsolve.linear.mip.boxes import coefficient_units
-from mirsolve.linear.mip.formulation import Box, box_program
-from mirsolve.linear.mip.pyomo_model import OWN_CONSTRAINTS, mean_loss, own_variables
-from mirsolve.linear.presolve.compile import Presolved
+from mirsolve.data.objective import Objective, bag_shares
+from mirsolve.engine.milp.program import Rows, stacked
+from mirsolve.engine.milp.ranges import implied_ranges
+from mirsolve.linear.mip.pyomo_model import OWN_CONSTRAINTS, Origin, mean_loss, own_parts
 
 UNDERSTOOD = {pyo.Block, pyo.Constraint, pyo.Objective, pyo.Var, pyo.BooleanVar}
 UNDERSTOOD |= {pyo.Expression, pyo.Param, pyo.RangeSet, pyo.Set, pyo.SetOf, pyo.Suffix}
@@ -22,7 +22,10 @@ UNDERSTOOD |= {pyo.Expression, pyo.Param, pyo.RangeSet, pyo.Set, pyo.SetOf, pyo.
 
 @dataclass(frozen=True)
 class Additions:
-    """Rows and ranges over `variables`, in the user's units. Each slice picks one kind of variable."""
+    """Rows over `variables` in the user's units, and the ranges that they imply. A slice picks a kind of variable.
+
+    The rows and the ranges of the coefficients and extras together say all that the user asks.
+    """
 
     variables: list[pyo.Var]
     rows: Rows
@@ -31,60 +34,60 @@ class Additions:
     integer: Flags
     choices: slice
     errors: slice
-    coefficients: slice  # The intercept follows them.
+    coefficients: slice
     extras: slice
 
-    def clip(self, axes: Presolved, box: Box) -> Box:
-        """The part of the box that the coefficients' own ranges allow."""
-        units, lower, upper = coefficient_units(axes), box.lower.copy(), box.upper.copy()
-        for ends in (lower[: len(units)], upper[: len(units)]):
-            ends.clip(self.lower[self.coefficients] / units, self.upper[self.coefficients] / units, out=ends)
-        return Box(lower, upper)
+    @property
+    def intercept(self) -> int:
+        return self.coefficients.stop
 
-    def program(self, axes: Presolved, box: Box, primaries: Ints | None = None) -> Program:
-        """`box_program` with the additions, for a box that has been clipped. The user's variables come last."""
-        program = box_program(axes.bags, box, primaries)
-        lower, upper = program.lower.copy(), program.upper.copy()
-        for columns, own, unit in (
-            (program.choices, self.choices, 1),
-            (program.errors, self.errors, axes.frame.label_unit),
-        ):
-            lower[columns] = np.maximum(lower[columns], self.lower[own] / unit)
-            upper[columns] = np.minimum(upper[columns], self.upper[own] / unit)
-        program = replace(program, lower=lower, upper=upper)
-        program = program.with_columns(self.lower[self.extras], self.upper[self.extras], self.integer[self.extras])
-        return program.with_rows(self._rows_in(axes, box, program))
+    def constrains(self, variables: slice) -> bool:
+        return bool(self.rows.matrix[:, variables].count_nonzero())
 
-    def _rows_in(self, axes: Presolved, box: Box, program: Program) -> Rows:
-        level = self.coefficients.stop
-        own_range = Rows.of(sparse.eye_array(1, level + 1, k=level), self.lower[level], self.upper[level])
-        rows = stacked([self.rows, own_range], len(self.variables))
-        # The coefficients and the intercept follow from the coefficients as in Presolved.restore.
-        restoring = axes.basis.matrix * axes.frame.label_unit
-        restoring[-1] -= axes.basis.centre @ restoring[:-1]
-        choices, errors, extras = (
-            sparse.eye_array(len(self.lower[own])) for own in (self.choices, self.errors, self.extras)
-        )
-        matrix = rows.matrix @ sparse.block_diag(
-            [choices, errors * axes.frame.label_unit, sparse.csr_array(restoring), extras], format="csr"
-        )
-        shifts = (
-            rows.matrix[:, [level]].toarray().ravel() * axes.frame.origin.intercept
-            + matrix[:, program.positions] @ box.middle
-        )
-        # Solvers' tolerances are absolute, so rows are scaled to the coefficients and errors, which are of order 1.
-        sizes = abs(matrix[:, np.append(program.errors, program.positions)]).max(axis=1).toarray().ravel()
-        sizes[sizes == 0] = 1.0
-        halves = np.ones(len(program.lower))
-        halves[program.positions] = box.half
-        matrix = sparse.diags_array(1 / sizes) @ matrix @ sparse.diags_array(halves)
-        return Rows.of(matrix, (rows.lower - shifts) / sizes, (rows.upper - shifts) / sizes)
+    def loosen(self, origin: Origin) -> Objective:
+        """The objective as built, less any bounds that the user has since widened, and with a freed intercept."""
+        objective, (lower, upper) = origin.objective, origin.objective.coefficient_bounds(origin.problem)
+        if (self.lower[self.coefficients] < lower).any() or (self.upper[self.coefficients] > upper).any():
+            objective = replace(objective, coef_bound=None, bounds={}, base={})
+        freed = bool(self.lower[self.intercept] or self.upper[self.intercept])
+        return replace(objective, intercept=objective.intercept or freed)
 
 
 def read_additions(model: pyo.ConcreteModel) -> Additions:
     _check_own_parts(model)
-    column_of = pyo.ComponentMap((variable, column) for column, variable in enumerate(own_variables(model)))
-    cuts = np.cumsum([len(model.primary), len(model.error), len(model.coefficient), 1]).tolist()
+    origin: Origin = model.origin
+    column_of = pyo.ComponentMap((variable, column) for column, variable in enumerate(origin.variables))
+    cuts = np.cumsum([0, len(origin.candidates.keys), origin.problem.n_bags, origin.problem.n_features]).tolist()
+    choices, errors, coefficients = map(slice, cuts, cuts[1:])
+    added, extras = _added_rows(model, column_of, errors), slice(len(origin.variables), None)
+    variables = list(column_of)
+    lower, upper = np.array([_range_of(variable) for variable in variables]).T
+    integer = np.array([variable.is_integer() for variable in variables])
+    if (lower[errors] > 0).any():
+        raise _error_pushed_up("A lower bound")
+    if integer[errors.start : extras.start].any() or not integer[choices].all() or (lower[choices] < 0).any():
+        raise InputError(
+            "The domain of one of the model's own variables has changed. Tie it to a new variable instead."
+        )
+    lower[errors] = 0.0
+
+    # Where the user has narrowed a choice, an error or the intercept, that range is a row too.
+    narrowed = np.isfinite(upper) | np.isfinite(lower)
+    narrowed[choices], narrowed[errors] = (lower[choices] > 0) | (upper[choices] < 1), np.isfinite(upper[errors])
+    narrowed[coefficients] = narrowed[extras] = False
+    ranges = Rows.of(sparse.eye_array(len(lower)), lower, upper).select(np.flatnonzero(narrowed))
+    rows = stacked([added, ranges], len(lower))
+    for bag in origin.problem.bag_ids[(bag_shares(origin.problem) == 0) & (abs(rows.matrix).sum(axis=0)[errors] > 0)]:
+        raise InputError(f"Bag {bag!r} has the weight 0, so its error cannot be constrained. Give it a small weight.")
+    lower, upper = implied_ranges(rows, lower, upper, integer)
+    # A row on one coefficient is now its range, which every refit meets exactly.
+    alone = (np.diff(rows.matrix.indptr) == 1) & (abs(rows.matrix[:, coefficients]).sum(axis=1) > 0)
+    rows = rows.select(np.flatnonzero(~alone))
+    return Additions(variables, rows, lower, upper, integer, choices, errors, coefficients, extras)
+
+
+def _added_rows(model: pyo.ConcreteModel, column_of: pyo.ComponentMap, errors: slice) -> Rows:
+    """Variables that the user has added get the next columns."""
     factors, indices, starts, ends = [], [], [0], []
     own = {id(model.component(name)) for name in OWN_CONSTRAINTS}
     for constraint in model.component_data_objects(pyo.Constraint, active=True):
@@ -96,7 +99,7 @@ def read_additions(model: pyo.ConcreteModel) -> Additions:
             raise InputError(f"The constraint {constraint.name} is not linear with finite factors. Rewrite it so.")
         columns = [column_of.setdefault(variable, len(column_of)) for variable in terms.linear_vars]
         for column, factor in zip(columns, terms.linear_coefs, strict=True):
-            if cuts[0] <= column < cuts[1] and (lower if factor > 0 else upper) is not None:
+            if errors.start <= column < errors.stop and (lower if factor > 0 else upper) is not None:
                 raise _error_pushed_up(f"The constraint {constraint.name}")
         factors += terms.linear_coefs
         indices += columns
@@ -105,43 +108,20 @@ def read_additions(model: pyo.ConcreteModel) -> Additions:
     matrix = sparse.csr_array(
         (np.array(factors, np.float64), np.array(indices, np.int64), starts), (len(ends), len(column_of))
     )
-    rows = Rows(matrix, *np.array(ends).reshape(-1, 2).T)
-    lower, upper = np.array([_range_of(variable) for variable in column_of]).T
-    integer = np.array([variable.is_integer() for variable in column_of])
-    if (lower[cuts[0] : cuts[1]] > 0).any():
-        raise _error_pushed_up("A lower bound")
-    if integer[cuts[0] : cuts[3]].any() or not integer[: cuts[0]].all():
-        raise InputError(
-            "The domain of one of the model's own variables has changed. Tie it to a new variable instead."
-        )
-    if (limit := model.origin.objective.coef_bound) is not None:
-        lower[cuts[1] : cuts[2]].clip(min=-limit, out=lower[cuts[1] : cuts[2]])
-        upper[cuts[1] : cuts[2]].clip(max=limit, out=upper[cuts[1] : cuts[2]])
-    _tighten_ranges(rows, lower, upper, integer)
-    kinds = slice(cuts[0]), slice(cuts[0], cuts[1]), slice(cuts[1], cuts[2]), slice(cuts[3], None)
-    return Additions(list(column_of), rows, lower, upper, integer, *kinds)
-
-
-def _tighten_ranges(rows: Rows, lower: Floats, upper: Floats, integer: Flags) -> None:
-    """A constraint on one variable is a range, which shrinks the box and is met exactly."""
-    for columns, factors, *ends in rows.each():
-        if len(columns) == 1 and factors[0]:
-            low, high = sorted(end / factors[0] for end in ends)
-            lower[columns], upper[columns] = np.maximum(lower[columns], low), np.minimum(upper[columns], high)
-    lower[integer], upper[integer] = np.ceil(lower[integer] - 1e-9), np.floor(upper[integer] + 1e-9)
-    # Ends that cross by rounding alone are one value.
-    touching = (lower > upper) & np.isclose(lower, upper, rtol=1e-12, atol=0)
-    lower[touching] = upper[touching]
+    matrix.eliminate_zeros()
+    return Rows(matrix, *np.array(ends).reshape(-1, 2).T)
 
 
 def _check_own_parts(model: pyo.ConcreteModel) -> None:
     if strange := model.collect_ctypes(active=True) - UNDERSTOOD:
         kind = min(ctype.__name__ for ctype in strange)
         raise InputError(f"solve_model takes linear constraints only. Transform the model's {kind} into them first.")
-    for name in OWN_CONSTRAINTS:
-        family = model.component(name)
-        if family is None or sum(row.active for row in family.values()) != len(family.index_set()):
-            raise InputError(f"Part of {name} is removed or inactive, but solve_model needs all of it. Restore it.")
+    parts = own_parts(model)
+    if len(parts) != len(model.origin.parts) or not all(map(is_, parts, model.origin.parts)):
+        raise InputError(
+            f"One of the model's own variables, or a row of {', '.join(OWN_CONSTRAINTS)}, is edited, removed or "
+            "inactive. solve_model needs them as built: build the model again, and add a constraint instead."
+        )
     objectives = list(model.component_data_objects(pyo.Objective, active=True))
     if len(objectives) != 1 or objectives[0].sense != pyo.minimize or not _is_mean_loss(model, objectives[0]):
         raise InputError(
@@ -151,7 +131,8 @@ def _check_own_parts(model: pyo.ConcreteModel) -> None:
 
 
 def _is_mean_loss(model: pyo.ConcreteModel, objective: pyo.Objective) -> bool:
-    change = generate_standard_repn(objective.expr - mean_loss(model))
+    given, built = (generate_standard_repn(each) for each in (objective.expr, mean_loss(model.origin)))
+    change = generate_standard_repn(given.to_expression() - built.to_expression())
     return change.nonlinear_expr is None and not any([change.constant, *change.linear_coefs, *change.quadratic_coefs])
 
 

@@ -1,17 +1,13 @@
-"""Boxes on the user's own coefficients: given, guessed or proved. Each bounds a coefficient's size by a radius."""
-
-import math
-from dataclasses import replace
-from typing import NamedTuple
+"""Boxes on the user's own coefficients: given, guessed or proved. A radius bounds a coefficient's size."""
 
 import numpy as np
 
-from mirsolve.base.arrays import Floats, Ints
+from mirsolve.base.arrays import Floats
+from mirsolve.data.objective import LinearModel
 from mirsolve.linear.exact.coefficients.enclosure import Enclosure, prove_enclosure
-from mirsolve.linear.heuristic.start import find_start
 from mirsolve.linear.mip.formulation import Box
-from mirsolve.linear.presolve.compile import Presolved, presolve
-from mirsolve.linear.presolve.whitening import Scaling
+from mirsolve.linear.presolve.compile import Presolved
+from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING, Scaling
 from mirsolve.linear.run import Run
 
 # A typical change in a feature may move the prediction by this many times the labels' size.
@@ -20,16 +16,9 @@ ENCLOSURE_SHARE = 0.3
 MOST_ENCLOSURE_SECONDS = 5.0
 
 
-class ProvedRadii(NamedTuple):
-    """No model with a coefficient beyond its radius has a summed loss below `outside_bound`."""
-
-    radii: Floats
-    outside_bound: float
-
-
-def axis_design(design: Presolved, rows: Ints, instances: Ints) -> Presolved:
-    """A design on these rows of the problem with an axis for each feature, and last for the intercept, if any."""
-    return design.variant(design.candidates._replace(keys=2 * rows, instances=instances), scaling=Scaling.AXES)
+def on_axes(design: Presolved) -> Presolved:
+    """The variant with an axis for each feature, and last for the intercept, if any."""
+    return design.variant(scaling=Scaling.AXES)
 
 
 def coefficient_units(axes: Presolved) -> Floats:
@@ -37,15 +26,33 @@ def coefficient_units(axes: Presolved) -> Floats:
     return axes.basis.matrix.diagonal()[: axes.problem.n_features] * axes.frame.label_unit
 
 
-def beta_of(axes: Presolved, coefficients: Floats, intercept: float) -> Floats:
-    level = (intercept + coefficients @ axes.basis.centre - axes.frame.origin.intercept) / axes.frame.label_unit
-    return np.append(coefficients / coefficient_units(axes), [level] * axes.objective.intercept)
+def beta_of(axes: Presolved, model: LinearModel) -> Floats:
+    change = model.coefficients - axes.frame.origin.coefficients
+    level = (model.intercept - axes.frame.origin.intercept + change @ axes.basis.centre) / axes.frame.label_unit
+    return np.append(change / coefficient_units(axes), [level] * axes.objective.intercept)
+
+
+def largest_sizes(axes: Presolved) -> Floats:
+    """The radii of the user's bounds. They may be infinite."""
+    return np.maximum(np.abs(axes.frame.lower), np.abs(axes.frame.upper))
+
+
+def is_whole(axes: Presolved, radii: Floats) -> bool:
+    """Whether the radii hold every model that the user's bounds allow."""
+    return bool((radii >= largest_sizes(axes)).all())
 
 
 def guessed_radii(axes: Presolved, coefficients: Floats | float = 0.0) -> Floats:
     """Generous radii, with room around the given coefficients."""
-    label_size = max(float(np.sqrt(np.mean(axes.bags.first_targets**2))), 1.0)
-    return np.maximum(GUESSED_BETA * label_size * coefficient_units(axes), 2 * np.abs(coefficients))
+    label_size = max(float(np.sqrt(np.mean(axes.bags.first_targets[: axes.problem.n_bags] ** 2))), 1.0)
+    sizes = np.maximum(np.abs(coefficients), np.abs(axes.frame.origin.coefficients))
+    return np.maximum(GUESSED_BETA * label_size * coefficient_units(axes), 2 * sizes).clip(max=largest_sizes(axes))
+
+
+def bounded_radii(axes: Presolved, coefficients: Floats) -> Floats:
+    """Those of the user's bounds if every coefficient has two, or else a guess."""
+    largest = largest_sizes(axes)
+    return largest if np.isfinite(largest).all() else guessed_radii(axes, coefficients)
 
 
 def generous_loss(run: Run) -> float:
@@ -55,22 +62,31 @@ def generous_loss(run: Run) -> float:
 
 
 def within(axes: Presolved, radii: Floats) -> Presolved:
-    limits = np.append(radii / coefficient_units(axes), [np.inf] * axes.objective.intercept)
-    return replace(axes, bags=axes.bags._replace(lower=-limits, upper=limits))
+    return axes.variant(lower=np.maximum(axes.frame.lower, -radii), upper=np.minimum(axes.frame.upper, radii))
 
 
-def box_of(axes: Presolved, radii: Floats, loss: float) -> Box:
-    """A box on the coefficients that holds every model within the radii whose summed loss is at most `loss`.
+def box_of(bounded: Presolved, loss: float | None) -> Box:
+    """The box of a design from `within`, with a range for the intercept.
 
-    The intercept has no radius. Beyond the range given to it here, some bag's error alone costs more than `loss`.
+    Beyond that range, the error of any primary in some bag that needs one is worth more than `loss`. If no bag needs
+    one, or there is no `loss`, the range holds every intercept at which some row's error can be that small, or 0.
     """
-    bags = within(axes, radii).bags
+    bags = bounded.bags
     lower, upper = bags.lower.copy(), bags.upper.copy()
-    if axes.objective.intercept:
-        reaches = np.abs(bags.features[:, :-1]) @ bags.upper[:-1] + loss ** (1 / bags.power)
-        reaches = np.maximum.reduceat(reaches, bags.offsets[:-1])
-        lower[-1] = (bags.first_targets - reaches).max()
-        upper[-1] = max((bags.first_targets + reaches).min(), lower[-1])
+    if not bounded.objective.intercept:
+        return Box(lower, upper)
+    slopes, factors, starts = Box(lower[:-1], upper[:-1]), bags.features[:, -1], bags.offsets[:-1]
+    residuals, sizes = bags.targets - bags.features[:, :-1] @ slopes.middle, np.abs(bags.features[:, :-1])
+    reaches = sizes @ slopes.half + (loss or 0.0) ** (1 / bags.power)
+    reaches += ENTRY_ROUNDING * (reaches + np.abs(bags.targets) + sizes @ np.abs(slopes.middle))
+    # "No match", a ridge and a weight of 0 give rows that the intercept does not move.
+    moved = factors > 0
+    divisors = np.where(moved, factors, 1.0)
+    lows = np.minimum.reduceat(np.where(moved, (residuals - reaches) / divisors, np.inf), starts)
+    highs = np.maximum.reduceat(np.where(moved, (residuals + reaches) / divisors, -np.inf), starts)
+    forced = np.logical_and.reduceat(moved, starts) & (loss is not None)
+    low, high = (lows[forced].max(), highs[forced].min()) if forced.any() else (lows.min(), highs.max())
+    lower[-1], upper[-1] = (low, max(low, high)) if moved.any() else (0.0, 0.0)
     return Box(lower, upper)
 
 
@@ -78,30 +94,3 @@ def enclose(run: Run, target: float | None = None) -> Enclosure | None:
     """`prove_enclosure`, in a share of the time that is left."""
     seconds = min(ENCLOSURE_SHARE * run.clock.remaining, MOST_ENCLOSURE_SECONDS)
     return None if run.clock.stopped else prove_enclosure(run, seconds, target)
-
-
-def prove_radii(run: Run) -> ProvedRadii | None:
-    """Radii beyond which no model reaches the run's cutoff, whatever bounds or constraints it is free to break."""
-    problem, objective = run.design.problem, replace(run.design.objective, coef_bound=None)
-    if run.clock.stopped:
-        return None
-    free = Run(presolve(problem, objective, run.options), run.clock)
-    # Where features are redundant, coefficients can grow for ever and leave every prediction as it is.
-    if free.bags.width < problem.n_features + objective.intercept:
-        return None
-    find_start(free)
-    if (enclosure := enclose(free, run.cutoff)) is None:
-        return None
-    box, matrix = Box(enclosure.lower, enclosure.upper), free.design.basis.matrix[:-1] * free.design.frame.label_unit
-    return ProvedRadii(np.abs(matrix @ box.middle) + np.abs(matrix) @ box.half, enclosure.outside_bound)
-
-
-def choose_radii(run: Run, axes: Presolved, coefficients: Floats, tighten: bool = True) -> ProvedRadii:
-    """Radii that hold these coefficients: the user's bound, or else a guess, outside which nothing is proved."""
-    guess, limit = guessed_radii(axes, coefficients), run.design.objective.coef_bound
-    if limit is None:
-        return ProvedRadii(guess, 0.0)
-    # A loose bound gives large Ms, so it pays to prove a smaller box.
-    if tighten and (guess < limit).any() and (proved := prove_radii(run)) is not None:
-        return proved._replace(radii=np.maximum(proved.radii, np.abs(coefficients)).clip(max=limit))
-    return ProvedRadii(np.full(len(guess), float(limit)), math.inf)

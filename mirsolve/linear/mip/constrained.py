@@ -1,127 +1,213 @@
-"""The search under a user's added constraints, where each refit is itself a small program."""
+"""The search under a user's added constraints, where a refit may itself be a small program."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
-from mirsolve.base.arrays import Floats, Ints
+from mirsolve.base.arrays import Floats, Ints, cheapest_rows
+from mirsolve.base.clock import Clock
+from mirsolve.data.objective import LinearModel
 from mirsolve.engine.assignment import assign
 from mirsolve.engine.milp.processes import run_request
-from mirsolve.engine.milp.program import Program, Report, Request
+from mirsolve.engine.milp.program import Program, Report, Request, Rows
+from mirsolve.linear.mip import boxes
 from mirsolve.linear.mip.additions import Additions
-from mirsolve.linear.mip.boxes import box_of, coefficient_units, generous_loss, guessed_radii, prove_radii
-from mirsolve.linear.mip.formulation import Box
-from mirsolve.linear.mip.search import Fit, Search, spread_tangents, typical_error
+from mirsolve.linear.mip.formulation import Box, box_program, choice_program
+from mirsolve.linear.mip.region import Region, idle_directions
+from mirsolve.linear.mip.search import Refit, Rounds, exact_refit, spread_tangents, typical_error
 from mirsolve.linear.refit.descent import Solution
 from mirsolve.linear.run import BoxBound, Run
 
 MOST_TANGENT_ROUNDS = 50
 MOST_DESCENT_STEPS = 10
-# If the guessed box holds no start, one this many times as wide is tried.
-WIDENING = 1000.0
+# What each column of a refit may add to its optimum, in typical losses: ten times the solver's tolerance.
+REFIT_TOLERANCE = 1e-8
 
 
 class ConstrainedSearch:
-    """`run` is on an axis design, and is offered only solutions that meet the additions."""
+    """`free` has a start, and of the additions knows only the coefficients' ranges.
 
-    def __init__(self, run: Run, additions: Additions, backend: str) -> None:
-        self._run, self._additions, self._backend = run, additions, backend
-        lower, upper = additions.lower[additions.coefficients], additions.upper[additions.coefficients]
-        self._smallest, self._limits = np.clip(0.0, lower, upper), np.maximum(np.abs(lower), np.abs(upper))
-        self.extras = np.empty(0)  # The user's own variables at the run's best solution.
+    `run` is given only solutions that meet them all. `values` are those of the user's variables at its best.
+    """
 
-    def solve(self, free_beta: Floats) -> None:
-        """Search a guessed box, and then prove that no better solution lies outside, or widen it until none does."""
-        run, limits = self._run, self._limits
-        self._find_start(free_beta)
-        radii = self._radii_around(free_beta if run.best is None else run.best.beta)
-        loss = generous_loss(run)
-        inside = self._search(radii, loss)
-        if run.best is None and np.isfinite(limits).all() and (radii < limits).any():
-            radii, inside = limits, self._search(limits, loss)
+    def __init__(self, free: Run, additions: Additions, backend: str, clock: Clock) -> None:
+        self._free, self._additions, self._backend = free, additions, backend
+        self._axes = boxes.on_axes(free.design)
+        self.run, self.values = Run(self._axes, clock), np.empty(0)
+        self._holds_intercept = additions.constrains(slice(additions.intercept, additions.extras.start))
+
+    def solve(self) -> bool:
+        """Returns False if it is proved that there is no solution."""
+        run, axes = self.run, self._axes
+        if not self._find_start():
+            return False
         if (first := run.best) is None:
-            return
-        needed, outside_bound = radii, 0.0
-        if (radii < limits).any() and not run.done and (proved := prove_radii(run)) is not None:
-            needed, outside_bound = proved.radii.clip(radii, limits), proved.outside_bound
-        elif np.isfinite(limits).all():
-            needed, outside_bound = limits, math.inf
-        # The intercept's range held only the models whose loss is at most `loss`.
-        run.box = BoxBound(radii, min(inside, loss))
-        if (needed > radii).any() or first.loss > loss:
-            inside = self._search(needed, first.loss)
-            if run.best is not first or inside >= run.box.bound:
-                run.box = BoxBound(needed, inside)
-        run.raise_bound(min(inside, outside_bound))
+            return True
+        radii = boxes.guessed_radii(axes, run.answer.model.coefficients)
+        if not boxes.is_whole(axes, radii) and self._search_enclosure():
+            return True
+        # The guessed box may hold a better solution, against which an enclosure is easier to prove.
+        self._search_box(radii)
+        if boxes.is_whole(axes, radii) or (run.best is not first and self._search_enclosure()):
+            return True
+        if np.isfinite(largest := boxes.largest_sizes(axes)).all():
+            self._search_box(largest)
+        return True
 
-    def _radii_around(self, beta: Floats) -> Floats:
-        axes = self._run.design
-        coefficients = np.abs(beta[: len(self._limits)] * coefficient_units(axes))
-        return guessed_radii(axes, np.maximum(coefficients, np.abs(self._smallest))).clip(max=self._limits)
+    def _find_start(self) -> bool:
+        """Try ever dearer ways. Returns False if one proves that there is no solution."""
+        run, axes, model = self.run, self._axes, self._free.answer.model
+        guess = self._region(boxes.guessed_radii(axes, model.coefficients), boxes.generous_loss(run))
+        self._descend(guess, boxes.beta_of(axes, model))
+        if run.best is None:
+            program, report = self._nearest_solution()
+            if report.bound == math.inf:
+                return False
+            if report.point is not None:
+                beta, primaries = report.point[program.positions], self._primaries(program, report.point)
+                loss = max(2 * axes.bags.losses(beta)[primaries].sum(), boxes.generous_loss(run))
+                guess = self._region(boxes.guessed_radii(axes, axes.restore(beta).coefficients), loss)
+                self._refit(guess, primaries)
+                self._descend(guess, beta)
+        if run.best is None:
+            whole = self._whole_region()
+            return self._search(whole or guess) < math.inf or whole is None
+        return True
 
-    def _box(self, radii: Floats, loss: float) -> Box:
-        return self._additions.clip(self._run.design, box_of(self._run.design, radii, loss))
-
-    def _search(self, radii: Floats, loss: float) -> float:
-        if self._run.done:
-            return 0.0
-        box = self._box(radii, loss)
-        program = self._additions.program(self._run.design, box)
-        return Search(self._run, program, self._backend, partial(self._fit, box), tuned=True).prove()
-
-    def _find_start(self, beta: Floats) -> None:
-        """Alternate assigning and refitting, from the best model known without the additions."""
-        run, radii = self._run, self._radii_around(beta)
-        for widening in (1.0, WIDENING):
-            box = self._box((widening * radii).clip(max=self._limits), generous_loss(run) * widening**run.bags.power)
-            for _ in range(MOST_DESCENT_STEPS):
-                before = run.best
-                self._fit(box, self._nearest_allowed(beta if before is None else before.beta))
-                if run.best is before:
-                    break
-            if run.best is not None:
+    def _descend(self, region: Region, beta: Floats) -> None:
+        """Alternate assigning and refitting."""
+        run, bags, additions = self.run, region.design.bags, self._additions
+        # 0 for a link that is required, 1 for a free one, 2 for a forbidden one.
+        ranks = np.ones(len(bags.features))
+        ranks[additions.choices] = (
+            2 - additions.lower[additions.choices] - additions.upper[additions.choices].clip(0, 1)
+        )
+        for _ in range(MOST_DESCENT_STEPS):
+            before = run.best
+            losses = bags.losses(beta if before is None else before.beta).clip(max=1e9)
+            self._refit(region, assign(losses + ranks * (losses.sum() + 1), bags.offsets, bags.instances))
+            if run.best is before:
                 return
 
-    def _nearest_allowed(self, beta: Floats) -> Ints:
-        bags, additions = self._run.bags, self._additions
-        costs = bags.losses(beta)
-        # 0 for a link that is required, 1 for a free one, 2 for a forbidden one.
-        ranks = 2 - additions.lower[additions.choices] - additions.upper[additions.choices]
-        return assign(costs + ranks * (costs.sum() + 1), bags.offsets, bags.instances)
+    def _nearest_solution(self) -> tuple[Program, Report]:
+        """The least beta that meets the additions if every error may be 0. That relaxation needs no box and no M."""
+        bags, ones = self._axes.bags, np.ones(self._axes.bags.width)
+        program = Region(self._additions, self._axes, Box(-ones, ones), {}).extend(
+            choice_program(bags, bags.lower, bags.upper)
+        )
+        size = len(program.lower)
+        program = program.with_columns(np.zeros(1), np.full(1, np.inf), np.zeros(1, bool))
+        positions = sparse.eye_array(len(ones), size, k=int(program.positions[0]))
+        for sign in (1, -1):
+            program = program.with_rows(Rows.of(sparse.hstack([sign * positions, ones[:, None]]), 0.0))
+        return program, self._solve(replace(program, objective=np.array([size])), gap=0.5)
 
-    def _fit(self, box: Box, primaries: Ints) -> Fit:
+    def _region(self, radii: Floats, loss: float | None) -> Region:
+        bounded = boxes.within(self._axes, radii)
+        return Region(self._additions, bounded, boxes.box_of(bounded, loss), {})
+
+    def _whole_region(self) -> Region | None:
+        """A box that holds a solution if there is any, where the user's bounds give one."""
+        axes, additions, frame = self._axes, self._additions, self._axes.frame
+        if not np.isfinite(largest := boxes.largest_sizes(axes)).all():
+            return None
+        if not (self._holds_intercept and axes.objective.intercept):
+            # Beyond its range, moving the intercept inwards lowers every error.
+            return self._region(largest, None)
+        low, high, rising = (
+            additions.lower[additions.intercept],
+            additions.upper[additions.intercept],
+            axes.basis.centre > 0,
+        )
+        if not math.isfinite(high - low):
+            return None
+        least = boxes.beta_of(axes, LinearModel(np.where(rising, frame.lower, frame.upper), low))[-1]
+        most = boxes.beta_of(axes, LinearModel(np.where(rising, frame.upper, frame.lower), high))[-1]
+        box = Box(np.append(axes.bags.lower[:-1], least - 1), np.append(axes.bags.upper[:-1], most + 1))
+        return Region(additions, axes, box, {})
+
+    def _search_box(self, radii: Floats) -> None:
+        run, bags = self.run, self._axes.bags
+        inside = self._search(self._region(radii, run.loss))
+        if self._holds_intercept and self._axes.objective.intercept:
+            # The additions may push the intercept beyond its range, where only "no match" can be cheaper.
+            unmoved = np.where(bags.features.any(axis=1), 0.0, bags.losses(np.zeros(bags.width)))
+            inside = min(
+                inside, np.minimum.reduceat(np.where(bags.features[:, -1], np.inf, unmoved), bags.offsets[:-1]).sum()
+            )
+        if boxes.is_whole(self._axes, radii):
+            run.raise_bound(inside)
+        else:
+            run.box = BoxBound(radii, inside)
+
+    def _search_enclosure(self) -> bool:
+        """Search a box outside which no model beats the incumbent, even without the additions, if there is one."""
+        run, free, additions = self.run, self._free, self._additions
+        free.clock = run.clock
+        on_model = additions.constrains(slice(additions.coefficients.start, additions.extras.start))
+        directions = idle_directions(free.design) if on_model else {}
+        if run.done or directions is None or (enclosure := boxes.enclose(free, run.cutoff)) is None:
+            return run.done
+        inside = self._search(Region(additions, free.design, Box(enclosure.lower, enclosure.upper), directions))
+        run.raise_bound(min(inside, enclosure.outside_bound))
+        return True
+
+    def _search(self, region: Region) -> float:
+        if self.run.done:
+            return 0.0
+        program = region.extend(box_program(region.design.bags, region.box))
+        return Rounds(self.run, program, self._backend, partial(self._refit, region), tuned=True).prove()
+
+    def _refit(self, region: Region, primaries: Ints) -> Refit:
         """The best model in the box for these primaries. Squares are approached from below, by ever more tangents."""
-        run, bags = self._run, self._run.bags
-        floor, tried = 0.0, np.empty((0, len(primaries)))
-        fixed = self._additions.program(run.design, box, primaries)
+        run, bags, box = self.run, region.design.bags, region.box
+        (floor, errors), beta = exact_refit(bags, primaries)
+        if (run.best is not None and floor >= run.cutoff) or self._offer(region, primaries, beta):
+            return Refit(floor, errors)
+        fixed, tried = region.extend(box_program(bags, box, primaries)), errors[None]
         for _ in range(MOST_TANGENT_ROUNDS if bags.power == 2 else 1):
-            program = fixed.with_loss(bags.power, typical_error(run))
-            if bags.power == 2:
-                program = spread_tangents(program).with_tangents(tried)
-            report = self._solve_exactly(program)
-            floor = max(floor, report.bound * program.unit**bags.power)
+            program = fixed.with_loss(bags.power, typical_error(run), np.zeros(0))
+            report = self._solve(spread_tangents(program).with_tangents(tried) if bags.power == 2 else program)
+            least = (report.bound - REFIT_TOLERANCE * len(program.lower)) * program.unit**bags.power
+            floor = max(floor, max(least, 0.0) + bags.costs[primaries].sum())
             if report.point is None:
                 break
             beta = (box.middle + box.half * report.point[program.positions]).clip(*box)
-            errors = np.abs(bags.targets[primaries] - bags.features[primaries] @ beta)
-            tried, loss = np.vstack([tried, errors]), float((errors**bags.power).sum())
-            if run.offer(Solution(loss, beta, primaries)):
-                self.extras = report.point[program.positions[-1] + 1 : len(fixed.lower)]
-            if run.done or floor >= (run.cutoff + 9 * run.incumbent.loss) / 10:
+            tried = np.vstack([tried, np.abs(bags.residuals(beta)[primaries])])
+            added = report.point[len(bags.features) + bags.n_bags + bags.width : len(fixed.lower)]
+            self._offer(region, primaries, beta, added)
+            repeated = np.array_equal(tried[-1], tried[-2])
+            if run.done or repeated or (run.best is not None and floor >= (run.cutoff + 9 * run.loss) / 10):
                 break
-        return Fit(floor, tried[-1] if len(tried) else np.zeros(len(primaries)))
+        return Refit(floor, tried[-1])
 
-    def _solve_exactly(self, program: Program) -> Report:
+    def _offer(self, region: Region, primaries: Ints, beta: Floats, added: Floats | None = None) -> bool:
+        """Returns whether the solution meets the additions."""
+        run, (answer, values) = self.run, region.solution(primaries, beta, added)
+        if not region.holds(answer, values):
+            return False
+        if (loss := answer.objective / run.loss_unit) < run.loss and not run.exact:
+            run.best, self.values = Solution(loss, boxes.beta_of(self._axes, answer.model), primaries), values
+            run.accept(answer)
+            if run.box is not None and (np.abs(answer.model.coefficients) > run.box.radii).any():
+                run.box = None
+        return True
+
+    def _primaries(self, program: Program, point: Floats) -> Ints:
+        return cheapest_rows(-point[program.choices], self.run.bags.offsets)
+
+    def _solve(self, program: Program, gap: float = 0.0) -> Report:
         """Solve with HiGHS, and again with the integers rounded, so that the point owes nothing to their tolerance."""
-        if (program.lower > program.upper).any():
-            return Report(bound=math.inf)
-        reports = [Report(), *run_request("highs", Request(program, seed=self._run.options.seed), self._run.clock)]
-        if not (last := reports[-1]).ended or last.failed:
+        request = Request(program.without_tiny_factors(), seed=self.run.options.seed, gap=gap)
+        *_, last = Report(), *run_request("highs", request, self.run.clock)
+        if last.failed:
+            self.run.message = last.failure("highs")
+        if not last.ended or last.failed:
             return Report()
         if last.point is None or not program.integer.any():
             return last
         integers = np.flatnonzero(program.integer)
-        return last._replace(
-            point=self._solve_exactly(program.with_fixed(integers, last.point[integers].round())).point
-        )
+        return last._replace(point=self._solve(program.with_fixed(integers, last.point[integers].round())).point)

@@ -13,6 +13,7 @@ from mirsolve.base.errors import InputError
 from mirsolve.data.problem import Problem
 from mirsolve.engine.bags import Bags
 from mirsolve.engine.milp.program import Program, Rows, stacked
+from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING
 
 MOST_ROWS = 100_000
 MOST_ENTRIES = 1_000_000
@@ -46,14 +47,14 @@ def _membership(groups: Ints, count: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))), (count, len(groups)))
 
 
-def one_primary_rows(bags: Bags) -> Rows:
-    return Rows.of(_membership(bag_of_rows(bags.offsets), bags.n_bags), 1.0, 1.0)
+def one_primary_rows(offsets: Ints) -> Rows:
+    return Rows.of(_membership(bag_of_rows(offsets), len(offsets) - 1), 1.0, 1.0)
 
 
-def one_bag_rows(bags: Bags) -> Rows:
+def one_bag_rows(instances: Ints) -> Rows:
     """A row for each instance that several bags list. There are none unless the problem is injective."""
-    listings = np.bincount(bags.instances)
-    return Rows.of(_membership(bags.instances, len(listings))[np.flatnonzero(listings > 1)], -np.inf, 1.0)
+    listings = np.bincount(instances)
+    return Rows.of(_membership(instances, len(listings))[np.flatnonzero(listings > 1)], -np.inf, 1.0)
 
 
 def error_rows(offsets: Ints, labels: Floats, features: Floats, big_m: Floats) -> Rows:
@@ -62,37 +63,41 @@ def error_rows(offsets: Ints, labels: Floats, features: Floats, big_m: Floats) -
     return Rows.of(sparse.hstack([sparse.diags_array(-big_m), errors, sparse.csr_array(features)]), labels - big_m)
 
 
-def big_ms(bags: Bags, box: Box) -> Floats:
-    """(2, rows): how far each row's residual can rise above 0 in the box, and how far it can fall below."""
-    residuals, reaches = bags.residuals(box.middle), np.abs(bags.features) @ box.half
+def big_ms(residuals: Floats, reaches: Floats) -> Floats:
+    """(2, rows): how far each residual can rise above 0, and fall below, if it can move by its reach either way."""
     return np.maximum([reaches + residuals, reaches - residuals], 0.0)
 
 
+def choice_program(bags: Bags, lower: Floats, upper: Floats) -> Program:
+    """The columns, with these bounds on the positions, and the rows on the choices. The errors are still free."""
+    count = len(bags.features)
+    choices, errors, positions = np.split(np.arange(count + bags.n_bags + bags.width), [count, count + bags.n_bags])
+    lower = np.append(np.zeros(count + bags.n_bags), lower)
+    upper = np.concatenate([np.ones(count), np.full(bags.n_bags, np.inf), upper])
+    rows = stacked([one_primary_rows(bags.offsets), one_bag_rows(bags.instances)], len(lower))
+    return Program(rows, lower, upper, np.arange(len(lower)) < count, choices, errors, positions, errors)
+
+
 def box_program(bags: Bags, box: Box, primaries: Ints | None = None) -> Program:
-    """The model for the coefficients ``box.middle + box.half * position``, with each position in [-1, 1].
+    """The program for the coefficients ``box.middle + box.half * position``, with each position in [-1, 1].
 
     Rows that would need more than LARGEST_M are scaled down to it. Their error may then be understated, so the
     program is a relaxation, and its bounds still hold. With `primaries`, the choices are fixed and no M is needed.
     """
-    count, bag_count = len(bags.features), bags.n_bags
-    choices, errors, positions = np.split(np.arange(count + bag_count + bags.width), [count, count + bag_count])
+    program, residuals = choice_program(bags, -np.ones(bags.width), np.ones(bags.width)), bags.residuals(box.middle)
     if primaries is None:
-        sides = big_ms(bags, box)
+        sides, reach = big_ms(residuals, np.abs(bags.features) @ box.half), np.abs(box.middle) + box.half
+        rounding = ENTRY_ROUNDING * (np.abs(bags.targets) + np.abs(bags.features) @ reach) + bags.resolution @ reach
         shares = 1 / np.maximum(sides.max(axis=0) / LARGEST_M, 1.0)
         sides *= shares
-        largest_errors = np.maximum.reduceat(sides.max(axis=0), bags.offsets[:-1])
+        program.upper[program.errors] = np.maximum.reduceat(sides.max(axis=0), bags.offsets[:-1])
     else:
-        sides, shares = np.zeros((2, count)), np.bincount(primaries, minlength=count).astype(np.float64)
-        largest_errors = np.full(bag_count, np.inf)
-    residuals, slopes = shares * bags.residuals(box.middle), shares[:, None] * bags.features * box.half
-    families = [
-        one_primary_rows(bags),
-        one_bag_rows(bags),
-        error_rows(bags.offsets, residuals, slopes, sides[0]),
-        error_rows(bags.offsets, -residuals, -slopes, sides[1]),
-    ]
-    lower = np.append(np.zeros(count + bag_count), np.full(bags.width, -1.0))
-    upper = np.concatenate([np.ones(count), largest_errors, np.ones(bags.width)])
-    integer = np.arange(len(lower)) < count
-    program = Program(stacked(families, len(lower)), lower, upper, integer, choices, errors, positions, errors)
-    return program if primaries is None else program.with_fixed(choices, shares)
+        shares = np.bincount(primaries, minlength=len(residuals)).astype(np.float64)
+        sides, rounding = np.zeros((2, len(residuals))), np.zeros(len(residuals))
+        program = program.with_fixed(program.choices, shares)
+    slopes = shares[:, None] * bags.features * box.half
+    for sign, side in zip((1, -1), sides, strict=True):
+        program = program.with_rows(
+            error_rows(bags.offsets, shares * (sign * residuals - rounding), sign * slopes, side)
+        )
+    return program

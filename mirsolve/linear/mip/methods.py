@@ -5,76 +5,71 @@
 
 from functools import partial
 
-import numpy as np
-
 from mirsolve.base.arrays import Ints
-from mirsolve.base.errors import InputError
 from mirsolve.engine.milp.processes import prepare
 from mirsolve.engine.run import StopReason
+from mirsolve.linear.heuristic.stages import in_stages
 from mirsolve.linear.heuristic.start import find_start
-from mirsolve.linear.mip.boxes import axis_design, beta_of, box_of, choose_radii, enclose, within
+from mirsolve.linear.mip.boxes import beta_of, bounded_radii, box_of, enclose, guessed_radii, is_whole, on_axes, within
 from mirsolve.linear.mip.formulation import Box, box_program, check_size
-from mirsolve.linear.mip.search import Fit, Search
-from mirsolve.linear.refit.descent import certified_refit, evaluate
+from mirsolve.linear.mip.search import BackEndError, Refit, Rounds, exact_refit
+from mirsolve.linear.refit.descent import evaluate
 from mirsolve.linear.run import BoxBound, Run
 
 
-def highs(run: Run, textbook: bool = False) -> StopReason:
-    return _solve(run, "highs", textbook)
-
-
-def cpsat(run: Run, textbook: bool = False) -> StopReason:
-    return _solve(run, "cpsat", textbook)
-
-
-def scip(run: Run, textbook: bool = False) -> StopReason:
-    return _solve(run, "scip", textbook)
-
-
-def _solve(run: Run, backend: str, textbook: bool) -> StopReason:
+def _solve(backend: str, run: Run, textbook: bool = False) -> StopReason:
     check_size(run.design.problem)
-    if run.design.objective.bounds or run.design.objective.base:
-        raise InputError(f"Method {backend} cannot honour --bound or --base. Use auto or bnb.")
     prepare(backend)
-    if not textbook:
-        find_start(run)
-    if run.done:
-        return StopReason.PRECISION
-    if not textbook and (enclosure := enclose(run)) is not None:
-        inside = _search(run, Box(enclosure.lower, enclosure.upper), backend, textbook)
-        run.raise_bound(min(inside, enclosure.outside_bound))
-    else:
-        _search_within_radii(run, backend, textbook)
+    axes, enclosed = on_axes(run.design), False
+
+    def search_enclosure(stage: Run) -> None:
+        nonlocal enclosed
+        enclosure = enclose(stage)
+        enclosed = enclosure is not None
+        if enclosure is not None:
+            inside = _search(stage, Box(enclosure.lower, enclosure.upper), backend, textbook)
+            stage.raise_bound(min(inside, enclosure.outside_bound))
+
+    try:
+        if not textbook and is_whole(axes, guessed_radii(axes)):
+            find_start(run)
+        elif not textbook:
+            in_stages(run, search_enclosure)
+        if not (enclosed or run.done):
+            _search_within_radii(run, backend, textbook)
+    except BackEndError as error:
+        run.message = str(error)
+        return error.reason
     return StopReason.PRECISION
+
+
+highs, cpsat, scip = (partial(_solve, backend) for backend in ("highs", "cpsat", "scip"))
 
 
 def _search_within_radii(run: Run, backend: str, textbook: bool) -> None:
     """Search the user's box, or else a guessed one. The run moves there, so that the model it returns lies inside."""
-    design = run.design
-    axes = axis_design(design, design.rows, design.bags.instances)
-    coefficients, intercept = design.restore(run.incumbent.beta)
-    radii, outside_bound = choose_radii(run, axes, coefficients, tighten=not textbook)
-    if run.done:
-        return
-    run.move_to(within(axes, radii), beta_of(axes, coefficients, intercept))
-    inside = _search(run, box_of(axes, radii, run.incumbent.loss), backend, textbook)
-    run.raise_bound(min(inside, outside_bound))
-    if design.objective.coef_bound is None:
+    axes, answer = on_axes(run.design), run.answer
+    radii = bounded_radii(axes, answer.model.coefficients)
+    run.move_to(within(axes, radii), beta_of(axes, answer.model))
+    run.accept(answer)
+    inside = _search(run, box_of(run.design, run.incumbent.loss), backend, textbook)
+    if is_whole(axes, radii):
+        run.raise_bound(inside)
+    else:
         run.box = BoxBound(radii, inside)
 
 
 def _search(run: Run, box: Box, backend: str, textbook: bool) -> float:
     if run.done:
         return 0.0
-    fit = partial(_fit, run, descend=not textbook)
-    return Search(run, box_program(run.bags, box), backend, fit, tuned=not textbook).prove()
+    fit = partial(_refit, run, descend=not textbook)
+    return Rounds(run, box_program(run.bags, box), backend, fit, tuned=not textbook).prove()
 
 
-def _fit(run: Run, primaries: Ints, descend: bool) -> Fit:
-    bags = run.bags
-    floor, beta = certified_refit(bags, primaries)
+def _refit(run: Run, primaries: Ints, descend: bool) -> Refit:
+    refit, beta = exact_refit(run.bags, primaries)
     if descend:
         run.polish(beta)
     else:
-        run.offer(evaluate(bags, beta))
-    return Fit(floor, np.abs(bags.targets[primaries] - bags.features[primaries] @ beta))
+        run.offer(evaluate(run.bags, beta))
+    return refit

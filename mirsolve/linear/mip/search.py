@@ -6,14 +6,19 @@ end's bound on the assignments that remain and the exact bounds on those forbidd
 """
 
 import math
+import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints, cheapest_rows
+from mirsolve.engine.bags import Bags
 from mirsolve.engine.milp.processes import run_request
 from mirsolve.engine.milp.program import Program, Request
+from mirsolve.engine.run import ContradictedBoundWarning, StopReason
+from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING
+from mirsolve.linear.refit.descent import certified_refit
 from mirsolve.linear.run import Run
 
 # The error in each bag by which a back end's tolerances may overstate a loss, as a share of the labels' spread.
@@ -24,9 +29,26 @@ TANGENT_POINTS = 0.2 * np.arange(1, 23)
 REFINED_FITS = 5
 
 
-class Fit(NamedTuple):
+class BackEndError(Exception):
+    """No bound of the search that raises this can be trusted."""
+
+    def __init__(self, reason: StopReason, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class Refit(NamedTuple):
     floor: float  # No model in the box has a smaller loss with these primaries.
     errors: Floats  # Each bag's error under the best model found for them.
+
+
+def exact_refit(bags: Bags, primaries: Ints) -> tuple[Refit, Floats]:
+    """The best beta for these primaries within the bags' bounds. The floor allows for the rounding of the rows."""
+    floor, beta = certified_refit(bags, primaries)
+    targets, features = bags.targets[primaries], bags.features[primaries]
+    rounding = ENTRY_ROUNDING * (np.abs(targets) + np.abs(features) @ np.abs(beta)) + bags.resolution @ np.abs(beta)
+    root = max(floor, 0.0) ** (1 / bags.power) - float(np.linalg.norm(rounding, bags.power))
+    return Refit(max(root, 0.0) ** bags.power, np.abs(targets - features @ beta)), beta
 
 
 def typical_error(run: Run) -> float:
@@ -39,12 +61,12 @@ def spread_tangents(program: Program) -> Program:
     return program.with_tangents(np.outer(program.unit * TANGENT_POINTS, np.ones(len(program.errors))))
 
 
-class Search:
+class Rounds:
     """`fit` offers the run the best model for given primaries."""
 
-    def __init__(self, run: Run, program: Program, backend: str, fit: Callable[[Ints], Fit], tuned: bool) -> None:
+    def __init__(self, run: Run, program: Program, backend: str, fit: Callable[[Ints], Refit], tuned: bool) -> None:
         self._run, self._program, self._backend, self._fit, self._tuned = run, program, backend, fit, tuned
-        self._fits: dict[tuple[int, ...], Fit] = {}
+        self._fits: dict[tuple[int, ...], Refit] = {}
         self._bound = 0.0
 
     def prove(self) -> float:
@@ -53,8 +75,7 @@ class Search:
             if self._run.best is not None:
                 self._examine(self._run.best.primaries)
             known = len(self._fits)
-            if not self._round():
-                return 0.0
+            self._round()
             if len(self._fits) == known:
                 break
         return self._bound
@@ -67,14 +88,16 @@ class Search:
         if (key := tuple(primaries.tolist())) not in self._fits:
             self._fits[key] = self._fit(primaries)
 
-    def _round(self) -> bool:
-        """Ask for assignments that are not yet fitted. False if the back end cannot be trusted."""
+    def _round(self) -> None:
+        """Ask for assignments that are not yet fitted."""
         run, unit = self._run, typical_error(self._run)
         scale, cutoff = unit**run.bags.power, math.inf if run.best is None else run.cutoff
         floor = min((fit.floor for fit in self._fits.values()), default=math.inf)
-        ceiling = self._shifted(cutoff, unit, +1)
+        # How far the root of the loss moves when every error moves by the tolerance.
+        doubt = TOLERANCE * max(unit, 1.0) * run.bags.n_bags ** (1 / run.bags.power)
+        ceiling = run.shifted(cutoff, doubt)
         request = Request(
-            self._relaxation(unit, ceiling),
+            self._relaxation(unit, ceiling).without_tiny_factors(),
             threads=run.options.thread_count,
             seed=run.options.seed,
             ceiling=ceiling / scale,
@@ -82,27 +105,23 @@ class Search:
             tuned=self._tuned and run.best is not None,
         )
         for report in run_request(self._backend, request, run.clock):
+            if report.failed:
+                raise BackEndError(StopReason.BACK_END_FAILED, report.failure(self._backend))
             if report.point is not None:
                 self._examine(cheapest_rows(-report.point[self._program.choices], run.bags.offsets))
             # What reaches the ceiling is worth the cutoff, which a round trip through the tolerance could just miss.
-            rest = cutoff if report.bound >= request.ceiling else self._shifted(report.bound * scale, unit, -1)
+            rest = cutoff if report.bound >= request.ceiling else run.shifted(report.bound * scale, -doubt)
             self._bound = max(self._bound, min(rest, floor))
-            # A solution below the bound shows that the back end has gone wrong.
-            if report.failed or (run.best is not None and self._bound > self._shifted(run.best.loss, unit, +1)):
-                return False
-        return True
+            if run.best is not None and self._bound > run.shifted(run.best.loss, doubt):
+                message = f"A solution beats the bound of the {self._backend} back end, so that bound is dropped."
+                warnings.warn(message, ContradictedBoundWarning, stacklevel=1)
+                raise BackEndError(StopReason.CONTRADICTED, message)
 
     def _relaxation(self, unit: float, ceiling: float) -> Program:
         power = self._run.bags.power
-        relaxation = self._program.with_loss(power, unit, ceiling ** (1 / power)).without(list(self._fits))
+        relaxation = self._program.with_loss(power, unit, self._run.bags.costs, ceiling).without(list(self._fits))
         if power == 1 or (self._backend == "scip" and not self._tuned):
             return relaxation
         best_fits = sorted(self._fits.values(), key=lambda fit: fit.floor)[:REFINED_FITS]
         errors = np.array([fit.errors for fit in best_fits]).reshape(-1, len(relaxation.errors))
         return spread_tangents(relaxation).with_tangents(errors)
-
-    def _shifted(self, loss: float, unit: float, direction: int) -> float:
-        """The most (+1) or least (-1) that a loss becomes when every error moves by the tolerance."""
-        power = self._run.bags.power
-        shift = TOLERANCE * max(unit, 1.0) * len(self._program.errors) ** (1 / power)
-        return max(max(loss, 0.0) ** (1 / power) + direction * shift, 0.0) ** power

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mirsolve.base.arrays import Floats, Ints, bag_of_rows
+from mirsolve.base.arrays import Flags, Floats, Ints, bag_of_rows
 from mirsolve.data.objective import UNMATCHED, Objective, bag_shares
 from mirsolve.data.problem import Problem
 from mirsolve.engine.assignment import CrowdedBagsError
@@ -19,6 +19,18 @@ class Candidates(NamedTuple):
     keys: Ints
     instances: Ints  # Empty unless primaries must be distinct, and some instance is in two bags.
     weights: Floats  # For each bag. Their mean is 1, unless some bags are left out.
+
+    @classmethod
+    def of(cls, problem: Problem, rows: Ints, open_bags: Flags, codes: Ints) -> "Candidates":
+        """These rows, and "no match" for the open bags. `codes` numbers each row's instance, or is empty."""
+        keys, instances = 2 * rows, codes[rows] if len(codes) else codes
+        if open_bags.any():
+            unmatched = 2 * problem.offsets[1:][open_bags] - 1
+            places = np.searchsorted(keys, unmatched)
+            keys = np.insert(keys, places, unmatched)
+            if len(instances):
+                instances = np.insert(instances, places, instances.max() + 1 + np.arange(len(places)))
+        return cls(keys, instances, bag_shares(problem) * problem.n_bags)
 
     @property
     def rows(self) -> Ints:
@@ -57,15 +69,7 @@ def find_candidates(problem: Problem, objective: Objective) -> Candidates:
         # If no instance is in two bags, every assignment is injective.
         if len(np.unique(pairs[rows])) > np.count_nonzero(np.bincount(codes[rows])):
             groups, instances = pairs, codes
-    rows = _distinct_rows(problem, rows, groups)
-    keys, instances = 2 * rows, instances[rows] if len(instances) else instances
-    if open_bags.any():
-        unmatched = 2 * problem.offsets[1:][open_bags] - 1
-        places = np.searchsorted(keys, unmatched)
-        keys = np.insert(keys, places, unmatched)
-        if len(instances):
-            instances = np.insert(instances, places, instances.max() + 1 + np.arange(len(places)))
-    return Candidates(keys, instances, bag_shares(problem) * problem.n_bags)
+    return Candidates.of(problem, _distinct_rows(problem, rows, groups), open_bags, instances)
 
 
 def _distinct_rows(problem: Problem, rows: Ints, groups: Ints) -> Ints:

@@ -26,7 +26,8 @@ def solved(problem, method, **options):
 @pytest.fixture
 def poor_start(monkeypatch):
     """Leave the finding to the back end: the start alone solves most tiny problems."""
-    monkeypatch.setattr("mirsolve.linear.mip.methods.find_start", lambda run: run.incumbent)
+    for module in ("mip.methods", "heuristic.stages"):
+        monkeypatch.setattr(f"mirsolve.linear.{module}.find_start", lambda run: run.incumbent)
 
 
 @pytest.mark.parametrize("method", BACKENDS)
@@ -72,11 +73,40 @@ def test_a_guessed_box_that_cuts_off_the_optimum_claims_only_the_box(method, tmp
         assert mirsolve.verify(problem, replace(result, **change))
 
 
-def test_a_failure_voids_the_bounds_before_it(monkeypatch):
-    reports = [Report(bound=1e9), Report(ended=True, failed=True)]
+def test_a_failure_voids_the_bounds_before_it_and_gives_its_cause(monkeypatch):
+    reports = [Report(bound=1.0), Report(ended=True, failed=True, cause="it ran out of memory")]
     monkeypatch.setattr(search, "run_request", lambda *_: reports)
     result = solved(tiny_problem("gaussian", 1), "highs")
-    assert (result.status, result.lower_bound) == ("feasible", 0)
+    assert (result.status, result.lower_bound, result.stop_reason) == ("feasible", 0, "back end failed")
+    assert result.message == "The highs back end failed: it ran out of memory."
+
+
+@pytest.mark.parametrize("pyomo", [False, True])
+def test_a_back_end_that_is_killed_is_named(monkeypatch, pyomo):
+    def killed(worker, request):
+        os.kill(worker.process.pid, signal.SIGKILL)
+
+    monkeypatch.setattr(processes._Worker, "send", killed)
+    problem = tiny_problem("gaussian", 1)
+    result = mirsolve.solve_model(mirsolve.build_model(problem)) if pyomo else solved(problem, "highs")
+    assert (result.status, result.stop_reason) == ("feasible", "back end failed")
+    assert "SIGKILL" in result.message
+
+
+def test_a_bound_that_a_solution_beats_is_reported(poor_start, monkeypatch):
+    real = search.run_request
+    monkeypatch.setattr(search, "run_request", lambda *given: [Report(bound=1e9), *real(*given)])
+    with pytest.warns(RuntimeWarning, match="beats the bound"):
+        result = solved(tiny_problem("gaussian", 1, bags=8), "highs", textbook=True)
+    assert (result.status, result.stop_reason, result.lower_bound) == ("feasible", "bound contradicted", 0)
+
+
+def test_polishing_after_a_search_in_a_guessed_box_loses_nothing(monkeypatch):
+    monkeypatch.setattr("mirsolve.linear.mip.boxes.prove_enclosure", lambda *_: None)
+    problem = tiny_problem("equal columns", 0)
+    plain, polished = (solved(problem, "highs", polish=polish, time_limit=2) for polish in (False, True))
+    assert polished.status == "optimal_in_box"
+    assert polished.objective <= plain.objective * (1 + 1e-12)
 
 
 @pytest.mark.parametrize("method", BACKENDS)

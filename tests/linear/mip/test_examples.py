@@ -2,7 +2,12 @@ import re
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
+from oracle import assignments
+from scipy.optimize import linprog
+
+import mirsolve
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "formulations" / "examples"
 
@@ -26,4 +31,10 @@ def test_each_constraint_raises_the_loss(name, steps, capsys):
 
 
 def test_pyomo_solves_the_model(capsys):
-    assert 0 < optima("own_solver", capsys)[0] < 0.3
+    problem = mirsolve.generate("planted", bags=8, size=2, features=2, seed=1)
+    ones, labels, largest = np.ones((8, 1)), problem.labels, []
+    for rows in assignments(problem, False):
+        fitted = np.hstack([problem.features[list(rows)], ones])
+        matrix, ranges = np.block([[fitted, -ones], [-fitted, -ones]]), [(-3, 3)] * 2 + [(None, None)] * 2
+        largest.append(linprog([0, 0, 0, 1], matrix, np.append(labels, -labels), bounds=ranges).fun)
+    assert optima("own_solver", capsys) == pytest.approx([min(largest)], rel=1e-3)

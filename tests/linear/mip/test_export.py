@@ -2,8 +2,10 @@ import re
 from dataclasses import replace
 
 import highspy
+import numpy as np
 import pyscipopt
 import pytest
+from awkward import awkward_problem, random_terms
 from click.testing import CliRunner
 from oracle import enumerate_optimum
 from tiny import tiny_problem
@@ -62,9 +64,34 @@ def test_the_file_keeps_a_far_optimum(tmp_path, shared):
     assert scip_optimum(tmp_path / "far.mps") == pytest.approx(0.0589146, rel=2e-4)
 
 
-def test_a_guessed_box_is_announced(tmp_path, monkeypatch):
+def test_a_guessed_box_must_be_asked_for(tmp_path, monkeypatch):
     monkeypatch.setattr("mirsolve.linear.mip.boxes.prove_enclosure", lambda *_: None)
-    assert "guessed box" in export(tiny_problem("gaussian", 0), tmp_path, "model.mps", "--quiet").stderr
+    problem = tiny_problem("gaussian", 0)
+    refused = export(problem, tmp_path, "model.mps")
+    assert (refused.exit_code, "--coef-bound" in refused.stderr, (tmp_path / "model.mps").exists()) == (2, True, False)
+    assert "guessed box" in export(problem, tmp_path, "model.mps", "--guess-box", "--quiet").stderr
+    assert export(problem, tmp_path, "bounded.mps", "--coef-bound", "100", "--quiet").stderr == ""
+    with pytest.warns(UserWarning, match="coef_bound"):
+        assert not mirsolve.build_model(problem).big_m_proved
+
+
+@pytest.mark.parametrize("kind", ["timestamps", "single precision", "start, end and duration", "levels"])
+def test_offsets_and_units_do_not_mislead_a_solver(tmp_path, kind):
+    problem, meant = awkward_problem(1, [kind], "offset", bags=8, size=2)
+    problem = replace(problem, features=problem.features * 2.0**-30)
+    assert export(problem, tmp_path, "model.mps", "--loss", "l1").exit_code == 0
+    assert scip_optimum(tmp_path / "model.mps") == pytest.approx(enumerate_optimum(meant, "l1"), rel=1e-3)
+
+
+@pytest.mark.parametrize("name", ["model.mps", "model.lp"])
+@pytest.mark.parametrize("loss", ["l1", "l2"])
+def test_the_file_holds_every_term(tmp_path, name, loss):
+    problem = awkward_problem(2, ["gaussian"], "outlier", bags=7, size=2, shared=True).problem
+    problem = random_terms(problem, np.random.default_rng(0), loss, ["cost", "weight", "known"])[0]
+    options = {"bounds": {"x1": (-0.7, 0.6)}, "unmatched_cost": 0.3, "ridge": 0.05 * (loss == "l2")}
+    flags = ["--bound", "x1=-0.7:0.6", "--unmatched-cost", "0.3", "--ridge", str(options["ridge"])]
+    assert export(problem, tmp_path, name, "--injective", "--loss", loss, *flags).exit_code == 0
+    assert scip_optimum(tmp_path / name) == pytest.approx(enumerate_optimum(problem, loss, True, **options), rel=2e-4)
 
 
 def test_bad_requests_write_nothing(tmp_path):

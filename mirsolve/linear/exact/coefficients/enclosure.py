@@ -13,7 +13,7 @@ UNITS = (2.0, 8.0, 32.0, 128.0)
 
 
 class Enclosure(NamedTuple):
-    """No coefficients of the run's bags outside [lower, upper] have a summed loss below `outside_bound`."""
+    """No beta within the bags' bounds, but outside [lower, upper], has a summed loss below `outside_bound`."""
 
     lower: Floats
     upper: Floats
@@ -40,19 +40,16 @@ class _FixedCutoff(Run):
 
 
 def prove_enclosure(run: Run, seconds: float, target: float | None = None) -> Enclosure | None:
-    """A box outside which the loss reaches `target`, by default the run's cutoff. None if there is no such proof.
-
-    Under a coefficient bound the user's own box serves, so there is none here.
-    """
+    """A box outside which the loss reaches `target`, by default the run's cutoff. None if there is no proof."""
     clock = run.clock.part(seconds)
-    for unit in () if run.bags.bounded else UNITS:
+    for unit in UNITS:
         searched = run if target is None else _FixedCutoff(run, clock.part(seconds), target)
         search = BoxSearch(searched, unit, far_only=True)
         while not (search.finished or clock.stopped or searched.clock.stopped) and search.advance(0):
             pass
         if search.finished and search.bound >= searched.cutoff * (1 - 1e-9):
             origin = search.coordinates.origin
-            return Enclosure(origin - unit, origin + unit, search.bound)
+            return Enclosure(run.bags.clip(origin - unit), run.bags.clip(origin + unit), search.bound)
         if clock.stopped:
             break
     return None
