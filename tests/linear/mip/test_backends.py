@@ -90,7 +90,7 @@ def test_a_back_end_that_is_killed_is_named(monkeypatch, pyomo):
     problem = tiny_problem("gaussian", 1)
     result = mirsolve.solve_model(mirsolve.build_model(problem)) if pyomo else solved(problem, "highs")
     assert (result.status, result.stop_reason) == ("feasible", "back end failed")
-    assert "SIGKILL" in result.message
+    assert "signal 9" in result.message
 
 
 def test_a_bound_that_a_solution_beats_is_reported(poor_start, monkeypatch):
