@@ -6,7 +6,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from enum import StrEnum
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from mirsolve.base.clock import Clock
 from mirsolve.data.options import Options
@@ -15,6 +15,7 @@ from mirsolve.data.options import Options
 GAP_SHARE = 0.9
 # Summing the losses in another order moves them by less than this share.
 SUM_ROUNDING = 1e-10
+ESTIMATE_SECONDS = 0.5
 Solution = TypeVar("Solution")
 
 
@@ -53,6 +54,14 @@ class Progress(NamedTuple):
     lower_bound: float
 
 
+class Estimate(NamedTuple):
+    """How far a proof has come. The last two are guesses, and None while there is nothing to go by."""
+
+    nodes: int
+    share_done: float | None
+    seconds_left: float | None
+
+
 class Verdict(NamedTuple):
     """The fields of a result that follow from its objective and bound."""
 
@@ -82,6 +91,11 @@ class Run(ABC, Generic[Solution]):
         self.nodes = 0
         self.message: str | None = None
         self.trace: list[Progress] = []
+        self.highest_cutoff = math.inf  # That at which the subtrees of a resumed proof were closed.
+        self.earlier_seconds = 0.0  # What they took.
+        self.on_estimate: Callable[[Estimate], None] | None = None
+        self._work_left: Callable[[], float] = lambda: math.inf
+        self._work_began, self._estimated_at = 0.0, 0.0
         self._on_progress = on_progress
         self._lock = threading.RLock()
 
@@ -92,6 +106,11 @@ class Run(ABC, Generic[Solution]):
     @abstractmethod
     def baseline(self) -> Solution:
         """A solution that takes no search."""
+
+    @property
+    def root(self) -> Self:
+        """The run on whose behalf this one works."""
+        return self
 
     @property
     def incumbent(self) -> Solution:
@@ -106,7 +125,7 @@ class Run(ABC, Generic[Solution]):
         """A bound that reaches this value proves the incumbent optimal."""
         if self.best is None:
             self.offer(self.baseline())
-        return 0.0 if self.exact else self.loss * (1 - GAP_SHARE * self.options.closing_gap)
+        return 0.0 if self.exact else min(self.loss * (1 - GAP_SHARE * self.options.closing_gap), self.highest_cutoff)
 
     @property
     def proved(self) -> bool:
@@ -126,6 +145,17 @@ class Run(ABC, Generic[Solution]):
     def count(self, nodes: int) -> None:
         with self._lock:
             self.nodes += nodes
+            if self.on_estimate is None or (now := self.clock.elapsed) < self._estimated_at + ESTIMATE_SECONDS:
+                return
+            self._estimated_at = now
+        left = self._work_left() * (now - self._work_began)
+        done = self.earlier_seconds + now
+        self.on_estimate(Estimate(self.nodes, *((done / (done + left), left) if left < math.inf else (None, None))))
+
+    def estimate_by(self, work_left: Callable[[], float]) -> None:
+        """`work_left` gives what a proof still needs, as a multiple of the work done on it from now on."""
+        root = self.root
+        root._work_left, root._work_began = work_left, root.clock.elapsed
 
     def _improve(self, loss: float, exact: bool) -> bool:
         """Record a loss that is attained, unless the run has a better one. The caller holds the lock."""

@@ -8,6 +8,7 @@ import numpy as np
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.clock import Clock
 from mirsolve.data.objective import CANCELLATION, Answer, LinearModel
+from mirsolve.data.precision import LOOSEST_FIT
 from mirsolve.engine import run
 from mirsolve.engine.assignment import assign
 from mirsolve.engine.run import Progress
@@ -16,6 +17,7 @@ from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING
 from mirsolve.linear.refit.descent import Solution, certified_refit, descend, evaluate, refit, timely_refit
 
 NEARLY_EXACT = 1e-11
+MOST_MET = 200
 
 
 class BoxBound(NamedTuple):
@@ -28,11 +30,15 @@ class BoxBound(NamedTuple):
 class Run(run.Run[Solution]):
     """`best` is the best solution in this run's coordinates. `answer` may be better, if other coordinates found it."""
 
+    is_task = False  # Whether its searches hold only some subtrees of a proof, and so must not begin again.
+
     def __init__(self, design: Presolved, clock: Clock, on_progress: Callable[[Progress], None] | None = None) -> None:
         super().__init__(design.options, clock, on_progress, design.loss_unit)
         self.design, self.bags = design, design.bags
         self.box: BoxBound | None = None
         self.on_improvement: Callable[[], None] | None = None
+        self.near_share = design.options.closing_gap
+        self.met: dict[bytes, tuple[Presolved, Floats]] = {}  # The latest models within that share of the best.
         self._answer: Answer | None = None
 
     @property
@@ -53,6 +59,7 @@ class Run(run.Run[Solution]):
 
     def offer(self, solution: Solution) -> bool:
         """Its coefficients must lie within the bounds."""
+        self.meet(solution.loss, solution.beta)
         if self.best is not None and not solution.loss < self.best.loss:
             return False
         answer = self._checked(solution)
@@ -69,6 +76,16 @@ class Run(run.Run[Solution]):
         if improved:
             self._improved()
         return improved
+
+    def meet(self, loss: float, beta: Floats) -> None:
+        """Note a model that may be as good as the best, for `alternatives`."""
+        root = self.root
+        floor = self.bags.n_bags * LOOSEST_FIT**self.bags.power * root.exact
+        if loss * (self.loss_unit / root.loss_unit) <= max(root.loss * (1 + root.near_share), floor):
+            with root._lock:
+                root.met[(beta.round(3) + 0.0).tobytes()] = self.design, beta
+                if len(root.met) > MOST_MET:
+                    del root.met[next(iter(root.met))]
 
     def accept(self, answer: Answer) -> None:
         """Keep a solution from other coordinates, which meets this run's constraints, if it is the best so far."""

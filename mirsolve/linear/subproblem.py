@@ -1,5 +1,7 @@
 """Runs on variants of the problem, on behalf of another run."""
 
+from typing import Any
+
 import numpy as np
 
 from mirsolve.base.arrays import Ints
@@ -19,6 +21,10 @@ class Subproblem(Run):
         super().__init__(design, parent.clock)
         self.parent = parent
         self._start()
+
+    @property
+    def root(self) -> Any:
+        return self.parent.root
 
     @property
     def cutoff(self) -> float:

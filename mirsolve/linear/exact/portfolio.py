@@ -1,5 +1,6 @@
 """The threads of `auto` and `bnb`, which take short turns at whatever the schedule names."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
@@ -13,6 +14,7 @@ from mirsolve.linear.exact.coefficients.search import CoefficientSearch
 from mirsolve.linear.exact.exact_fit.search import ExactFitSearch
 from mirsolve.linear.exact.groups import GroupSearch
 from mirsolve.linear.exact.primaries.search import PrimarySearch
+from mirsolve.linear.exact.remainder import least_work_left
 from mirsolve.linear.exact.schedule import Schedule, Turn
 from mirsolve.linear.exact.singletons import bound_from_singletons
 from mirsolve.linear.heuristic.search import Searcher
@@ -38,25 +40,26 @@ class BoundSearch(Protocol):
 class Portfolio:
     def __init__(self, run: Run, proof_first: bool) -> None:
         self._run = run
-        self._schedule = Schedule(run, proof_first)
+        self.schedule = Schedule(run, proof_first)
         self._singleton_bound = 0.0
-        self._searches: dict[Turn, BoundSearch] = {}
+        self.searches: dict[Turn, BoundSearch] = {}
         self._searchers: dict[int, Searcher] = {}
         self._exact_fit: ExactFitSearch | None = None
         self._searches_lock, self._exact_fit_lock = threading.Lock(), threading.Lock()
-
-    def run(self) -> None:
-        """Go on until the run is done, or the searches have ended without closing the gap."""
-        run = self._run
+        run.estimate_by(lambda: least_work_left(self.searches.values()))
         run.raise_bound(float(np.minimum.reduceat(run.bags.costs, run.bags.offsets[:-1]).sum()))
         self._singleton_bound = bound_from_singletons(run)
         run.raise_bound(self._singleton_bound)
-        self._work(0, run.clock.part(SOLO_SECONDS))
-        if not (run.done or self._schedule.exhausted):
-            in_threads(lambda thread: self._work(thread, run.clock), run.options.thread_count, run.clock)
+
+    def run(self, seconds: float = math.inf) -> None:
+        """Go on for this long, or until the run is done, or the searches have ended without closing the gap."""
+        run, clock = self._run, self._run.clock.part(seconds)
+        self._work(0, clock.part(SOLO_SECONDS))
+        if not (run.done or self.schedule.exhausted):
+            in_threads(lambda thread: self._work(thread, clock), run.options.thread_count, run.clock)
 
     def _work(self, thread: int, clock: Clock) -> None:
-        schedule = self._schedule
+        schedule = self.schedule
         while not (self._run.proved or clock.stopped or schedule.exhausted):
             turn, began = schedule.next_turn(), clock.elapsed
             if turn is Turn.EXACT_FIT and self._exact_fit_lock.acquire(blocking=False):
@@ -72,7 +75,7 @@ class Portfolio:
         try:
             self._exact_fit = self._exact_fit or ExactFitSearch(self._run)
             self._exact_fit.step(TURN_SECONDS)
-            self._schedule.ended[Turn.EXACT_FIT] = self._exact_fit.finished
+            self.schedule.ended[Turn.EXACT_FIT] = self._exact_fit.finished
         finally:
             self._exact_fit_lock.release()
 
@@ -80,23 +83,27 @@ class Portfolio:
         if thread not in self._searchers:
             self._searchers[thread] = Searcher(self._run, thread)
         self._searchers[thread].step(TURN_SECONDS)
-        self._schedule.stalled = any(searcher.stalled for searcher in list(self._searchers.values()))
+        self.schedule.stalled = any(searcher.stalled for searcher in list(self._searchers.values()))
 
-    def _prove(self, turn: Turn, thread: int) -> None:
+    def search(self, turn: Turn) -> BoundSearch:
+        """The turn's search, which is made when it is first asked for."""
         makers: dict[Turn, Callable[[Run], BoundSearch]] = {
             Turn.BOXES: CoefficientSearch,
             Turn.PRIMARIES: PrimarySearch,
             Turn.GROUPS: lambda run: GroupSearch(run, self._singleton_bound),
         }
         with self._searches_lock:
-            if turn not in self._searches:
-                self._searches[turn] = makers[turn](self._run)
-        search = self._searches[turn]
+            if turn not in self.searches:
+                self.searches[turn] = makers[turn](self._run)
+        return self.searches[turn]
+
+    def _prove(self, turn: Turn, thread: int) -> None:
+        search = self.search(turn)
         worked, finished = search.advance(thread), search.finished
         # The bound is read after `finished`, so that a search which has ended has also reported.
         self._run.raise_bound(search.bound)
         if finished:
-            self._schedule.ended[turn] = True
+            self.schedule.ended[turn] = True
         elif not worked:
             time.sleep(IDLE_SECONDS)
 

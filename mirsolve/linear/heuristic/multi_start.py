@@ -17,6 +17,7 @@ PROMISING = 1.05
 # Chains settle the relaxation's best few models, where a sweep of them all is little work.
 SETTLED_MODELS, SETTLING_SWEEPS, SETTLING_SWEEP_WORK = 4, 8, 0.002
 SUBSET_WORK = 2e-7
+MOST_TIES = 8
 
 
 class MultiStart:
@@ -41,6 +42,8 @@ class MultiStart:
                 self.attempts = self.returns = 0
             self.best = solution
             self._run.offer(solution)
+        else:
+            self._run.meet(solution.loss, solution.beta)
 
     def relax(self, level: int, most_models: int, sweeps: int) -> Iterator[float]:
         """Start from the relaxation of the sample at this level."""
@@ -92,8 +95,11 @@ class MultiStart:
         losses = []
         for batch in batches:
             losses.append((yield from self._chains[level].run(batch)))
-        order = np.unique(np.concatenate(losses).astype(np.float32), return_index=True)[1]
-        return np.concatenate([batch.models for batch in batches])[order]
+        ends, models = np.concatenate(losses), np.concatenate([batch.models for batch in batches])
+        if self.samples[level] is self.samples[-1]:
+            for tie in np.flatnonzero(ends <= ends.min() * (1 + 1e-4))[:MOST_TIES]:
+                self._run.meet(ends[tie], models[tie])
+        return models[np.unique(ends.astype(np.float32), return_index=True)[1]]
 
     def _attempt(self, beta: Floats, first: int) -> Iterator[float]:
         """Descend on each sample from the first up, while the model beats the best there and lies in another basin."""

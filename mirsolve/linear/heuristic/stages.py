@@ -70,9 +70,9 @@ class Stage(Subproblem):
             self.parent.accept(self.answer)
 
 
-def in_stages(run: Run, work: Callable[[Run], None]) -> None:
+def in_stages(run: Run, work: Callable[[Run], None], first: Presolved | None = None) -> None:
     """Find a start, and do the work, again whenever a better solution calls for another stage."""
-    stage = _first_stage(run)
+    stage = _first_stage(run) if first is None else Stage(first, run)
     for number in count(1):
         _start(stage)
         last = number == MOST_STAGES

@@ -55,10 +55,10 @@ class Candidates(NamedTuple):
         return Candidates(self.keys, instances, weights).restricted(np.flatnonzero(kept))
 
 
-def find_candidates(problem: Problem, objective: Objective) -> Candidates:
-    """Some optimal solution uses these alone."""
+def find_candidates(problem: Problem, objective: Objective, dominated: bool = False) -> Candidates:
+    """Some optimal solution uses these alone. With `dominated`, every solution does."""
     owners, (allowed, open_bags) = bag_of_rows(problem.offsets), objective.allowed(problem)
-    if problem.costs is not None and objective.unmatched_cost is not None:
+    if problem.costs is not None and objective.unmatched_cost is not None and not dominated:
         allowed &= ~(open_bags[owners] & (problem.costs > objective.unmatched_cost))
     if len(empty := np.flatnonzero(~(np.logical_or.reduceat(allowed, problem.offsets[:-1]) | open_bags))):
         raise CrowdedBagsError(empty, held=0)
@@ -69,7 +69,7 @@ def find_candidates(problem: Problem, objective: Objective) -> Candidates:
         # If no instance is in two bags, every assignment is injective.
         if len(np.unique(pairs[rows])) > np.count_nonzero(np.bincount(codes[rows])):
             groups, instances = pairs, codes
-    return Candidates.of(problem, _distinct_rows(problem, rows, groups), open_bags, instances)
+    return Candidates.of(problem, rows if dominated else _distinct_rows(problem, rows, groups), open_bags, instances)
 
 
 def _distinct_rows(problem: Problem, rows: Ints, groups: Ints) -> Ints:

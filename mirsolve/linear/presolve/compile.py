@@ -89,10 +89,10 @@ class Presolved:
         """Those of the rows of `bags`, under a model in the user's units."""
         return _residuals(self.problem, self.objective, self.candidates, model, self.frame.label_unit)
 
-    def variant(self, candidates: Candidates | None = None, **frame: Any) -> "Presolved":
+    def variant(self, candidates: Candidates | None = None, basis: Basis | None = None, **frame: Any) -> "Presolved":
         """The same objective on other candidates, or with other fields of the frame, in coordinates of its own."""
         candidates = self.candidates if candidates is None else candidates
-        return _compile(self.problem, self.objective, self.options, candidates, self.frame._replace(**frame))
+        return _compile(self.problem, self.objective, self.options, candidates, self.frame._replace(**frame), basis)
 
     def restricted(self, kept: Ints, **frame: Any) -> "Presolved":
         """The variant on these rows of `bags` alone. Every bag must keep a row."""
@@ -119,11 +119,17 @@ def presolve(problem: Problem, objective: Objective, options: Options, clock: Cl
     unit = max(unit or 1.0, 1e-30 * largest_cost ** (1 / objective.power))
     centre = float(np.partition(labels, len(labels) // 2)[len(labels) // 2]) if objective.intercept else 0.0
     frame = Frame(LinearModel(coefficients, centre), unit, lower, upper)
-    return _compile(problem, objective, options, find_candidates(problem, objective), frame, check)
+    return _compile(problem, objective, options, find_candidates(problem, objective), frame, check=check)
 
 
 def _compile(
-    problem: Problem, objective: Objective, options: Options, candidates: Candidates, frame: Frame, check: Check = never
+    problem: Problem,
+    objective: Objective,
+    options: Options,
+    candidates: Candidates,
+    frame: Frame,
+    basis: Basis | None = None,
+    check: Check = never,
 ) -> Presolved:
     width, ridge, numbers, offsets = problem.n_features, objective.ridge, candidates.rows, candidates.offsets(problem)
     weights = np.repeat(candidates.weights, np.diff(offsets))
@@ -132,7 +138,7 @@ def _compile(
     factors = candidates.weights ** (1 / objective.power) * (np.diff(starts) > 0)
     rows = Rows(problem.features, numbers[counted], starts, factors, np.diff(starts) == np.diff(offsets), check)
     try:
-        basis = find_basis(rows, objective.intercept, ridge, frame.lower, frame.upper, frame.scaling)
+        basis = basis or find_basis(rows, objective.intercept, ridge, frame.lower, frame.upper, frame.scaling)
         features, complete = basis.apply(rows), True
     except TimeoutError:
         basis = Basis(np.zeros(width), np.empty((width + 1, 0)), np.empty(0, int), np.empty(0), np.zeros(width), False)

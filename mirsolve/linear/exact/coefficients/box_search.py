@@ -31,20 +31,37 @@ class BoxSearch:
     """Proves that no coefficients in the given boxes (by default, none at all) have a loss below the run's cutoff."""
 
     def __init__(
-        self, run: Run, unit: float = 2.0, far_only: bool = False, flats: "FlatSubproblems | None" = None
+        self,
+        run: Run,
+        unit: float = 2.0,
+        far_only: bool = False,
+        flats: "FlatSubproblems | None" = None,
+        origin: Floats | None = None,
     ) -> None:
         self.run = run
-        origin = run.incumbent
-        if run.design.frame.scaling is Scaling.WIDEST:
-            # A huge coefficient suits only a column's small values, which a flat subproblem will look at.
-            origin = origin._replace(beta=np.where(np.abs(origin.beta) > ASTRAY, 0.0, origin.beta))
-        self.coordinates = Coordinates(run.bags, origin, unit)
+        if origin is None:
+            origin = run.incumbent.beta
+            if run.design.frame.scaling is Scaling.WIDEST:
+                # A huge coefficient suits only a column's small values, which a flat subproblem will look at.
+                origin = np.where(np.abs(origin) > ASTRAY, 0.0, origin)
+        self.coordinates = Coordinates(run.bags, run.incumbent._replace(beta=origin), unit)
         self.flats = FlatSubproblems() if flats is None else flats
-        self.frontier: Frontier[Floats] = Frontier()
         self._owns_flats = flats is None
         self._workers: dict[int, _DepthFirstWorker] = {}
-        for corners in [self.coordinates.near_box()] * (not far_only) + self.coordinates.far_boxes():
-            self.frontier.add(0.0, np.append(corners, [0.0, 1.0, math.inf]))
+        roots = [self.coordinates.near_box()] * (not far_only) + self.coordinates.far_boxes()
+        self.start_from(np.array(roots), np.zeros(len(roots)))
+
+    def start_from(self, corners: Floats, bounds: Floats) -> None:
+        """Search these boxes alone. Call it before `advance`."""
+        self.frontier: Frontier[Floats] = Frontier(_halvings)
+        for box, bound in zip(corners, bounds.tolist(), strict=True):
+            self.frontier.add(bound, np.append(box, [bound, 1.0, math.inf]))
+
+    def open_boxes(self) -> tuple[Floats, Floats]:
+        """The corners and bounds of all that is left of the search, but for its flat subproblems."""
+        held = [box for worker in self._workers.values() for box in worker.explorer.stack[: worker.depth][::-1]]
+        rows = np.reshape(held + self.frontier.waiting(), (-1, 2 * self.run.bags.width + 5))
+        return rows[:, :BOUND], rows[:, BOUND]
 
     @property
     def bound(self) -> float:
@@ -73,6 +90,13 @@ class BoxSearch:
         worker.advance()
         self.frontier.hold(thread, worker.explorer.stack[: worker.depth, BOUND].min(initial=math.inf))
         return True
+
+
+def _halvings(box: Floats) -> int:
+    ends = box[:BOUND].tolist()
+    return -int(
+        sum(math.log2(high - low) for low, high in zip(ends, ends[len(ends) // 2 :], strict=False) if high > low)
+    )
 
 
 class _DepthFirstWorker:
@@ -166,20 +190,20 @@ class FlatSubproblems:
     """
 
     def __init__(self) -> None:
-        self._covered: list[Ints] = []
-        self._open: list[BoxSearch] = []
+        self.covered: list[Ints] = []
+        self.open: list[BoxSearch] = []
         self.closed_bound = math.inf
         self._lock = threading.RLock()
 
     @property
     def bound(self) -> float:
         with self._lock:
-            return min([self.closed_bound, *(search.bound for search in self._open)])
+            return min([self.closed_bound, *(search.bound for search in self.open)])
 
     @property
     def finished(self) -> bool:
         with self._lock:
-            return not self._open
+            return not self.open
 
     def cover(self, run: Run, kept: Flags) -> None:
         if not np.logical_or.reduceat(kept, run.bags.offsets[:-1]).all():
@@ -188,23 +212,23 @@ class FlatSubproblems:
         keys = all_keys[kept[: len(all_keys)]]
         with self._lock:
             # A cover with fewer rows than the run has cannot rest on the run's own search.
-            for other in self._covered:
+            for other in self.covered:
                 if len(keys) <= len(other) < len(all_keys) and np.isin(keys, other, assume_unique=True).all():
                     return
-            self._covered.append(keys)
+            self.covered.append(keys)
             with suppress(CrowdedBagsError):  # Then no assignment in the box beats the cutoff.
                 smaller = Subproblem(run.design.restricted(np.flatnonzero(kept), scaling=Scaling.WIDEST), run)
-                self._open.append(BoxSearch(smaller, flats=self))
+                self.open.append(BoxSearch(smaller, flats=self))
 
     def advance(self, thread: int) -> bool:
         with self._lock:
-            searches = self._open[::-1]
+            searches = self.open[::-1]
         for search in searches:
             worked = search.advance(thread)
             with self._lock:
-                if search.finished and search in self._open:
+                if search.finished and search in self.open:
                     self.closed_bound = min(self.closed_bound, search.bound)
-                    self._open.remove(search)
+                    self.open.remove(search)
                     worked = True
             if worked:
                 return True

@@ -1,10 +1,13 @@
 """The search on coefficients, in whichever coordinates suit the incumbent."""
 
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 
 from mirsolve.linear.exact.coefficients.box_search import ASTRAY, BoxSearch
+from mirsolve.linear.exact.coefficients.resumption import remainder_of, resumed
+from mirsolve.linear.exact.remainder import Remainder
 from mirsolve.linear.presolve.whitening import Scaling
 from mirsolve.linear.run import Run
 from mirsolve.linear.subproblem import Subproblem
@@ -17,7 +20,7 @@ class CoefficientSearch:
     """
 
     def __init__(self, run: Run) -> None:
-        self._searches = [BoxSearch(run)]
+        self._run, self._searches = run, [BoxSearch(run)]
         if run.design.basis.has_wild_values:
             self._searches.append(BoxSearch(Subproblem(run.design.variant(scaling=Scaling.WIDEST), run)))
         self._lock = threading.Lock()
@@ -30,13 +33,23 @@ class CoefficientSearch:
     def finished(self) -> bool:
         return all(search.finished for search in self._searches)
 
+    @property
+    def work_left(self) -> float:
+        return min(search.frontier.work_left for search in self._searches)
+
+    def remainders(self) -> list[Remainder]:
+        return [remainder_of(search, self._run) for search in self._searches]
+
+    def resume(self, remainders: Sequence[Remainder]) -> None:
+        self._searches = [resumed(remainder, self._run) for remainder in remainders]
+
     def advance(self, thread: int) -> bool:
         """Search for a moment. Returns False if there was nothing for this thread to do."""
         with self._lock:
             run, coordinates = self._searches[0].run, self._searches[0].coordinates
             # Only the near box follows a bound exactly.
             limit = coordinates.unit if run.bags.bounded else ASTRAY
-            if np.abs(run.incumbent.beta - coordinates.origin).max(initial=0.0) > limit:
+            if not run.is_task and np.abs(run.incumbent.beta - coordinates.origin).max(initial=0.0) > limit:
                 self._searches[0] = BoxSearch(run)
             searches = self._searches.copy()
         # A thread must come back to every search, since it may hold boxes of each.

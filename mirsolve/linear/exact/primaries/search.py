@@ -1,6 +1,7 @@
 """Branch-and-bound on the primaries. It reaches many features, as long as the summed loss is small."""
 
 import math
+from collections.abc import Iterator, Sequence
 from copy import deepcopy
 
 import numpy as np
@@ -8,11 +9,14 @@ import numpy as np
 from mirsolve.base.arrays import Ints, bag_of_rows, offsets_from_sizes, positions_in_bags
 from mirsolve.base.simd import LANES, aligned
 from mirsolve.engine.frontier import Frontier
-from mirsolve.linear.exact.primaries.branching import EXHAUSTED, LEAF, UNEXPANDED, Path, Workspace, descend_tree
+from mirsolve.linear.exact.primaries.branching import EXHAUSTED, LEAF, PAUSED, UNEXPANDED, Path, Workspace, descend_tree
 from mirsolve.linear.exact.primaries.open_bags import OpenBags
+from mirsolve.linear.exact.remainder import Remainder, Subtrees
 from mirsolve.linear.run import Run
 
 OPERATIONS_A_CALL = 4e6
+# A subtree is a path and its depth or, until a thread enters it, the rows that are primary throughout it.
+Subtree = tuple[Path, int] | Ints
 
 
 class PrimarySearch:
@@ -36,9 +40,10 @@ class PrimarySearch:
         self._slots[slots, :, owners % LANES] = np.column_stack(
             [bags.features, bags.targets, bags.costs ** (2 / bags.power)]
         )
-        self._frontier: Frontier[tuple[Path, int]] = Frontier()
+        self._frontier: Frontier[Subtree] = Frontier()
         self._frontier.add(0.0, (self._root(), 0))
         self._rounding = run.incumbent, run.rounding()
+        self._owners, self._first_share = owners, 1.0
         self._held: dict[int, tuple[Path, int]] = {}
         self._scratch: dict[int, tuple[OpenBags, Workspace]] = {}
 
@@ -50,16 +55,43 @@ class PrimarySearch:
     def finished(self) -> bool:
         return self._frontier.bound == math.inf
 
+    @property
+    def work_left(self) -> float:
+        left = self._open_share()
+        return left / (self._first_share - left) if left < self._first_share else math.inf
+
+    def remainders(self) -> list[Remainder]:
+        """A subtree's row lists its primaries, as rows of the run's bags, and is filled up with -1."""
+        prefixes = [prefix for subtree in self._subtrees() for prefix in self._prefixes(subtree)]
+        rows = np.full((len(prefixes), max(map(len, prefixes), default=0)), -1)
+        for row, prefix in zip(rows, prefixes, strict=True):
+            row[: len(prefix)] = self._rows[prefix]
+        return [Remainder([Subtrees(rows, np.zeros(len(rows)))], min(self._frontier.unresolved, self.run.cutoff))]
+
+    def resume(self, remainders: Sequence[Remainder]) -> None:
+        (remainder,), own_rows = remainders, np.argsort(self._rows)
+        self._frontier = Frontier()
+        self._frontier.abandon(remainder.floor)
+        for row in remainder.parts[0].rows:
+            self._frontier.add(0.0, own_rows[row[row >= 0]])
+        self._first_share = self._open_share()
+
     def advance(self, thread: int) -> bool:
         """Search for a moment. Returns False if there was nothing for this thread to do."""
-        if (subtree := self._held.pop(thread, None) or self._frontier.take(thread)) is None:
+        if (subtree := self._held.get(thread) or self._frontier.take(thread)) is None:
             return False
         if thread not in self._scratch:
             self._scratch[thread] = self._open_bags(), self._workspace()
-        (path, depth), (ahead, space) = subtree, self._scratch[thread]
-        event, depth, nodes = descend_tree(self._bags, ahead, path, space, self._cutoff(), depth, OPERATIONS_A_CALL)
+        ahead, space = self._scratch[thread]
+        if isinstance(subtree, tuple):
+            (path, depth), cutoff = subtree, self._cutoff()
+            event, depth, nodes = descend_tree(self._bags, ahead, path, space, cutoff, depth, OPERATIONS_A_CALL)
+        else:
+            path, (event, depth, nodes) = self._enter(subtree, ahead, space)
+        self._held[thread] = path, depth
         self.run.count(nodes)
         if event == EXHAUSTED:
+            del self._held[thread]
             self._frontier.hold(thread, math.inf)
             return True
         if event == LEAF:
@@ -67,8 +99,49 @@ class PrimarySearch:
             self._frontier.abandon(self.run.bound_and_polish(np.sort(self._rows[path.rows])))
         elif not self._frontier and self.run.options.thread_count > 1:
             self._share(path, depth)
-        self._held[thread] = path, depth
         return True
+
+    def _enter(self, prefix: Ints, ahead: OpenBags, space: Workspace) -> tuple[Path, tuple[int, int, int]]:
+        """Bar the other rows of the prefix's bags, and follow it with the quadratics worked out afresh."""
+        path, bags, cutoff = self._root(), self._owners[prefix], self._cutoff()
+        path.barred[self._places[np.isin(self._owners, bags)]] = 1.0
+        path.barred[self._places[prefix]] = 0.0
+        event, depth = PAUSED, 0
+        if self._singletons:
+            # Exactly enough for the bags of one, at the kernel's price of a step.
+            budget = self._singletons * (self._bags.width + 8.0) ** 2
+            event, depth, _ = descend_tree(self._bags, ahead, path, space, cutoff, depth, budget)
+        # Each call takes one step, and with one bag in view it can branch on no other.
+        for level, bag in enumerate(bags):
+            if event != PAUSED or depth != self._singletons + level:
+                break
+            hidden = path.taken == 0.0
+            hidden[bag], space.fruitless[level] = False, 0
+            path.taken[hidden] = np.inf
+            event, depth, _ = descend_tree(self._bags, ahead, path, space, cutoff, depth, 1.0)
+            path.taken[hidden] = 0.0
+        return path, (event, depth, 1)
+
+    def _subtrees(self) -> list[Subtree]:
+        return [*self._held.values(), *self._frontier.waiting()]
+
+    def _prefixes(self, subtree: Subtree) -> Iterator[Ints]:
+        """The subtree's open nodes, in the order in which the search would come to them."""
+        if not isinstance(subtree, tuple):
+            yield subtree
+            return
+        path, depth = subtree
+        rows = path.rows[self._singletons :]
+        for level in np.flatnonzero(path.untried[: max(depth - self._singletons, 0) + 1])[::-1]:
+            if (count := path.untried[level]) == UNEXPANDED:
+                yield rows[:level]
+            for option in path.options[level, : max(count, 0)][::-1]:
+                yield np.append(rows[:level], option)
+
+    def _open_share(self) -> float:
+        """Of all assignments."""
+        shares = 1 / self._bags.sizes[self._owners]
+        return float(sum(shares[prefix].prod() for subtree in self._subtrees() for prefix in self._prefixes(subtree)))
 
     def _cutoff(self) -> float:
         """The run's, raised by what rounding can add to a least loss."""
