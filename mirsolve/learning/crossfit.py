@@ -14,7 +14,6 @@ from mirsolve.base.errors import InputError
 from mirsolve.learning.em import Expectation, Targets, em_by_refits
 from mirsolve.learning.links.bags import LinkedBags
 from mirsolve.learning.links.calibration import Calibration
-from mirsolve.learning.links.noise import Noise
 from mirsolve.learning.links.posterior import Beliefs
 from mirsolve.learning.scaling import Scaling
 from mirsolve.learning.scores import Scores, score
@@ -78,7 +77,7 @@ def best_round(
     bags: LinkedBags, learner: CrossFitted, calibration: Calibration, most_rounds: int, by_means: bool
 ) -> tuple[Round, Scores, Scores]:
     """The round that predicts held-out bags best, which here are all the bags."""
-    expectation = Expectation(bags, Beliefs(Noise.gaussian(1.0), calibration), by_means)
+    expectation = Expectation(bags, Beliefs(calibration=calibration), by_means)
     best, spent = _best_of_rounds(expectation, learner, np.zeros(len(bags.features)), range(1, most_rounds + 1))
     if spent < most_rounds and expectation.reshape(best.predictions):
         best = _best_of_rounds(expectation, learner, best.predictions, range(spent + 1, most_rounds + 1))[0]

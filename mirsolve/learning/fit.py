@@ -120,6 +120,8 @@ def fit(
         if linear_em and terms and reason == FINISHED and matched >= terms.rank + 1:
             if trial.by_means:
                 sandwich = inference.by_means(bags, studied.calibration, trained, terms.bases()[0])
+            elif studied.linear and reached.learner is studied.linear.learner:
+                sandwich = studied.linear.sandwich
             else:
                 sandwich = inference.by_likelihood(bags, beliefs, trained, terms.bases()[0])
             errors = uncertainty(problem, scaling, rebase, terms, weights[0], sandwich, matched)

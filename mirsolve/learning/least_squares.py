@@ -11,27 +11,35 @@ import numpy as np
 from mirsolve.base.arrays import Floats
 from mirsolve.base.clock import Clock
 from mirsolve.learning.em import COLDEST, SETTLED, Expectation, converge
+from mirsolve.learning.inference import Sandwich, by_likelihood
 from mirsolve.learning.links.bags import LinkedBags
-from mirsolve.learning.links.calibration import UNCALIBRATED, Calibration
-from mirsolve.learning.links.noise import Noise
 from mirsolve.learning.links.posterior import Beliefs
 from mirsolve.learning.ridge import RidgeLearner, Terms
 from mirsolve.learning.scores import constant_logs
 
 # With fewer bags for each parameter, the fit has the usual penalty.
 LEAST_BAGS_A_TERM = 2
-# Past this gain for each parameter, in twice the log-likelihood, a penalty has little error left to save.
-DETERMINED = 10.0
+# A fit is beyond doubt past this gain for each parameter, in twice the log-likelihood.
+CONVINCING = 10.0
+# As shares of the noise's variance: an error so small that no penalty is worth its bias, and a saving that is not.
+SMALL_ERROR, SMALL_SAVING = 0.02, 0.005
 
 
 class LinearFit:
     """Runs EM when it is made, from the model of `start` or from a constant."""
 
     def __init__(
-        self, bags: LinkedBags, terms: Terms, beliefs: Beliefs, clock: Clock, start: Floats | None, tolerance: float
+        self,
+        bags: LinkedBags,
+        terms: Terms,
+        beliefs: Beliefs,
+        clock: Clock,
+        start: Floats | None = None,
+        tolerance: float = SETTLED,
+        penalised: bool = False,
     ) -> None:
         self.bags, self.terms, self._clock = bags, terms, clock
-        self.strength = float(len(bags.labels) < LEAST_BAGS_A_TERM * terms.rank)
+        self.strength = float(penalised or len(bags.labels) < LEAST_BAGS_A_TERM * terms.rank)
         self.learner = RidgeLearner(terms, self.strength, 0.0, len(bags.labels), clock)
         self.expectation = Expectation(bags, beliefs)
         if start is not None:
@@ -40,10 +48,6 @@ class LinearFit:
         self.predictions = converge(
             self.expectation, self.learner, self.learner.predict(bags.features), clock, tolerance
         )
-
-    @classmethod
-    def cold(cls, bags: LinkedBags, terms: Terms, clock: Clock, calibration: Calibration = UNCALIBRATED) -> LinearFit:
-        return cls(bags, terms, Beliefs(Noise.gaussian(1.0), calibration), clock, None, SETTLED)
 
     def continued(self, bags: LinkedBags, beliefs: Beliefs, tolerance: float = SETTLED) -> LinearFit:
         return LinearFit(bags, self.terms, beliefs, self._clock, self.learner.weights[0], tolerance)
@@ -80,5 +84,20 @@ class LinearFit:
         return self.gain - rank * (1 + math.log1p(len(self.bags.labels) / rank / self.beliefs.noise.variance))
 
     @property
+    def convincing(self) -> bool:
+        return not self.strength and self.gain > CONVINCING * self.terms.rank and self.evidence > 0.25 * self.gain
+
+    @cached_property
+    def sandwich(self) -> Sandwich:
+        return by_likelihood(self.bags, self.beliefs, self.predictions, self.terms.bases()[0])
+
+    @cached_property
     def determined(self) -> bool:
-        return not self.strength and self.gain > DETERMINED * self.terms.rank and self.evidence > 0.25 * self.gain
+        """Whether a penalty has too little error left to save, in predictions, to be worth biasing the coefficients."""
+        if self._clock.stopped or not (self.convincing or self.terms.rank < SMALL_ERROR * len(self.bags.labels)):
+            return self.convincing
+        # Along each axis, the squared error in predictions, and what the usual prior expects of their size.
+        errors, sizes = self.sandwich.covariance.diagonal(), self.terms.moments[self.terms.moments > 0]
+        error, saving = np.array([errors.sum(), (errors**2 / (errors + sizes)).sum()]) / self.beliefs.noise.variance
+        sharp = self.gain > 10 * CONVINCING * self.terms.rank
+        return bool(error < SMALL_ERROR or (self.convincing and (sharp or saving < SMALL_SAVING)))

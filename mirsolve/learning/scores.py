@@ -17,7 +17,7 @@ CRITERIA = {False: "likelihood", True: "bag means"}
 # On the scale of chi-squared: chance exceeds it about once in a hundred fits.
 REFUTATION = 6.0
 # Noise of more than this share of the labels' variance has a shape that matters.
-MUCH_NOISE = 0.1
+MUCH_NOISE, MOSTLY_NOISE = 0.1, 0.6
 MOST_SHAPING_BAGS, SHAPING_ROUNDS = 10_000, 25
 Attempt = TypeVar("Attempt")
 
@@ -83,6 +83,9 @@ def sounder(bags: LinkedBags, attempt: Callable[[bool], tuple[Attempt, Scores, S
     if plausible or bags.pooling or not bags.ambiguous:
         return chosen
     rival, other, _ = attempt(True)
+    if own.noise_share > MOSTLY_NOISE and not bags.clues.size and has_discrete_labels(bags):
+        # No continuous noise is near the truth, and only its shape would be left to tell the links by.
+        return rival
     # A right likelihood is far more precise, so the rival must gain more than chance, unless the excess is plain.
     margin = 0 if overall.slope < 1 - max(3 * overall.slope_error, 0.1) else REFUTATION * (1 - other.means)
     return rival if own.bag_count * (other.means - own.means) > margin else chosen

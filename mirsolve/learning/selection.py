@@ -23,6 +23,8 @@ STRENGTH_FACTOR = 4.0
 MOST_TRIALS, MOST_GRADIENT_TRIALS = 7, 4
 # Weaker regularisation or an early stop must gain this in twice the held-out log-likelihood. Less is often chance.
 MARGIN = 3.0
+# Bag means that gain less than this over a constant may be chance, and get at least this strength.
+EVIDENCE, CAUTIOUS_STRENGTH = 15.0, 16.0
 # Under a time limit, the trials leave this share of it to the last run.
 LAST_RUN_SHARE = 0.25
 # A polynomial with at most this many terms is also tried with no penalty, which would hide a curve in a narrow range.
@@ -79,6 +81,7 @@ class _Search:
         enough = math.ceil((ENOUGH_BY_GRADIENTS if settings.by_gradients else ENOUGH_HELD_OUT) / self._held)
         most = 1 if trainer.continues else 2 if settings.by_gradients else 5
         self._fold_count = min(count // self._held, enough, most)
+        self._tested = self._held * self._fold_count
 
     def attempt(self, by_means: bool, determined: bool) -> tuple[Trial, Scores, Scores]:
         """The best trial under a criterion, with its scores on held-out bags and on all."""
@@ -91,7 +94,9 @@ class _Search:
             trial = self._climb(by_means)
             narrow = terms is not None and (settings.model == "linear" or terms.rank <= FEW_TERMS)
             if narrow and terms and terms.rank * LEAST_BAGS_A_TERM < len(self._bags.labels) and not self._clock.stopped:
-                trial = min(trial, self._trial(0.0, by_means), key=lambda each: each.unexplained)
+                trial = self._better(trial, self._trial(0.0, by_means), MARGIN)
+            if by_means and self._tested * (1 - trial.unexplained) < EVIDENCE and not self._clock.stopped:
+                trial = self._trial(max(trial.strength, CAUTIOUS_STRENGTH), by_means)
         assert trial.scores is not None and trial.reached is not None
         sample = self._bags.span(0, min(len(self._bags.labels), 10 * MANY_BAGS))
         return trial, trial.scores, score(trial.reached.learner.predict(sample.features), sample)
@@ -101,16 +106,18 @@ class _Search:
         first = best = self._trial(1.0, by_means)
         left = (MOST_GRADIENT_TRIALS if self._trainer.settings.by_gradients else MOST_TRIALS) - 1
         for factor, gain in ((1 / STRENGTH_FACTOR, MARGIN), (STRENGTH_FACTOR, 0.0)):
-            margin = math.exp(-gain / (self._held * self._fold_count))
             while left and not self._clock.stopped:
                 left -= 1
                 trial = self._trial(best.strength * factor, by_means)
-                if not trial.unexplained < margin * best.unexplained:
+                if self._better(best, trial, gain) is best:
                     break
                 best = trial
             if best is not first:
                 break
         return best
+
+    def _better(self, trial: Trial, rival: Trial, margin: float) -> Trial:
+        return rival if rival.unexplained < math.exp(-margin / self._tested) * trial.unexplained else trial
 
     def _trial(self, strength: float, by_means: bool) -> Trial:
         key = strength, by_means and self._trainer.trains_by_means

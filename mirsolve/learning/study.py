@@ -53,10 +53,10 @@ def study(prepared: Prepared, terms: Terms | None, clock: Clock, starter: Starte
         return Study(bags, calibrations[0], None, [])
 
     training, notes = bags.span(0, prepared.trained), []
-    fit = LinearFit.cold(training, terms, clock, calibrations[0])
-    if starter is not None and not fit.determined and (start := starter(training)) is not None:
+    fit = LinearFit(training, terms, Beliefs(calibration=calibrations[0]), clock)
+    if starter is not None and not fit.convincing and (start := starter(training)) is not None:
         beliefs = Beliefs(score(training.features @ start, training).noise, calibrations[0])
-        fit = max(fit, LinearFit(training, terms, beliefs, clock, start, SETTLED), key=lambda each: each.evidence)
+        fit = max(fit, LinearFit(training, terms, beliefs, clock, start), key=lambda each: each.evidence)
     if len(calibrations) > 1:
         freer = calibrations[1]._replace(coefficients=fit.beliefs.calibration.coefficients)
         if _overrules(rival := fit.continued(training, Beliefs(fit.beliefs.noise, freer), ROUGH), fit):
@@ -66,7 +66,7 @@ def study(prepared: Prepared, terms: Terms | None, clock: Clock, starter: Starte
     ):
         # Labels without a primary look like heavy tails, and would pull every slope towards 0.
         lacking, (calibration,) = _linked(prepared, True, None, clock)
-        rival = LinearFit.cold(lacking.span(0, prepared.trained), terms, clock, calibration)
+        rival = LinearFit(lacking.span(0, prepared.trained), terms, Beliefs(calibration=calibration), clock)
         missing = 1 - rival.expectation.posterior.priors().sum() / prepared.trained
         if _overrules(rival, fit) and missing > LEAST_MISSING:
             bags, fit = lacking, rival
@@ -113,5 +113,5 @@ def _linked(
 def _with_priors(bags: LinkedBags, calibration: Calibration) -> LinkedBags:
     if not bags.clues.size:
         return bags
-    priors = Expectation(bags, Beliefs(Noise.gaussian(1.0), calibration)).posterior.priors()
+    priors = Expectation(bags, Beliefs(calibration=calibration)).posterior.priors()
     return replace(bags, priors=bags.by_row(priors / bags.sizes) if bags.pooling else priors)

@@ -17,7 +17,6 @@ from mirsolve.engine.training.wtd_assign import train_weighted
 from mirsolve.learning.em import COLDEST, Expectation, converge, em_by_steps
 from mirsolve.learning.links.bags import LinkedBags
 from mirsolve.learning.links.calibration import Calibration
-from mirsolve.learning.links.noise import Noise
 from mirsolve.learning.links.posterior import Beliefs
 from mirsolve.learning.network import NetworkLearner
 from mirsolve.learning.ridge import RidgeLearner, Terms
@@ -52,7 +51,7 @@ class Trainer:
         self, bags: LinkedBags, settings: Settings, terms: Terms | None, calibration: Calibration, seed: int
     ) -> None:
         self.settings, self.terms, self._seed, self._count = settings, terms, seed, len(bags.labels)
-        self._first_beliefs = Beliefs(Noise.gaussian(1.0), calibration)
+        self._first_beliefs = Beliefs(calibration=calibration)
         # With many bags, EM continues from the last run's model. Trials then share one fold, so that nothing leaks.
         self.continues = self._count > MANY_BAGS
         self.start: Checkpoint | None = None  # For EM by likelihood, on a polynomial.

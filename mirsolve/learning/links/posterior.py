@@ -12,12 +12,14 @@ from mirsolve.learning.links.noise import Noise, moments_of
 from mirsolve.learning.links.unmatched import implied_logs
 
 ROUNDS_PER_CURVATURE = 8
+# The noise of a constant model.
+UNEXPLAINED = Noise.gaussian(1.0)
 
 
 class Beliefs(NamedTuple):
     """What is learned beside the model."""
 
-    noise: Noise
+    noise: Noise = UNEXPLAINED
     calibration: Calibration = UNCALIBRATED
 
 
