@@ -52,9 +52,9 @@ class LinearFit:
     def continued(self, bags: LinkedBags, beliefs: Beliefs, tolerance: float = SETTLED) -> LinearFit:
         return LinearFit(bags, self.terms, beliefs, self._clock, self.learner.weights[0], tolerance)
 
-    def polished(self) -> LinearFit:
+    def polished(self, bags: LinkedBags, beliefs: Beliefs) -> LinearFit:
         """Converged to a small part of a standard error."""
-        return self.continued(self.bags, self.beliefs, min(SETTLED, 0.02 / math.sqrt(len(self.bags.labels))))
+        return self.continued(bags, beliefs, min(SETTLED, 0.02 / math.sqrt(len(bags.labels))))
 
     @property
     def beliefs(self) -> Beliefs:

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from mirsolve.base.arrays import Flags, Ints, offsets_from_sizes, rows_of_bags
 from mirsolve.base.clock import Clock
@@ -40,6 +41,13 @@ class Prepared(NamedTuple):
     scaling: Scaling
     notes: list[str]
 
+    def first(self, count: int) -> "Prepared":
+        """With only so many of the bags that are trained on."""
+        bags = self.bags.span(0, count)
+        return self._replace(
+            bags=bags, trained=count, rows=self.rows[: bags.offsets[-1]], open_bags=self.open_bags[:count]
+        )
+
 
 def prepare(problem: Problem, assumptions: Assumptions, model: str, seed: int, clock: Clock) -> Prepared:
     instances = _shared_instances(problem) if assumptions.injective else np.empty(0, np.int64)
@@ -68,7 +76,7 @@ def prepare(problem: Problem, assumptions: Assumptions, model: str, seed: int, c
     dtype: Any = np.float32 if work > SINGLE_PRECISION_WORK[model] else np.float64
     inputs, labels = scaling.inputs(problem.features, rows, dtype), scaling.standard_labels(problem.labels[order])
     bags = replace(
-        LinkedBags.plain(inputs, labels, offsets, instances[rows] if len(instances) else None),
+        LinkedBags.plain(inputs, labels, offsets, pd.factorize(instances[rows])[0] if len(instances) else None),
         weights=weights[order] * (trained / weights.sum()),
         pooling=POOLINGS[assumptions.pooling],
     )

@@ -10,6 +10,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from mirsolve.base.arrays import Floats
 from mirsolve.base.clock import Clock
@@ -94,7 +95,10 @@ def as_given(bags: LinkedBags, scores: Floats | None) -> Calibration:
         share = USUAL_SHARE if scores is None else np.clip(scores[rows].sum() / count, *SHARE_RANGE)
         for _ in range(8):
             matched = np.clip(marginals.update(prior_odds(bags, centre))[rows].sum() / count, 1e-3, 1 - 1e-3)
-            centre[0] += _logit(share) - _logit(matched)
+            miss = logit(share) - logit(matched)
+            centre[0] += miss
+            if abs(miss) < 0.1:
+                break
     return Calibration(centre, centre, np.linalg.inv(spreads))
 
 
@@ -110,16 +114,18 @@ def from_rivalry(bags: LinkedBags, weak: Calibration, clock: Clock) -> Calibrati
     weak = weak._replace(precision=weak.precision / np.outer(widening, widening))
     structure, design = bags.clues[:, :STRUCTURAL], np.delete(bags.clues, 1, axis=1)
     in_design = np.ix_(*[[0, 2, 3]] * 2)
-    # Scores that are far too sure of themselves would leave EM nothing to correct.
-    slope = min(2.5 / (design[:, 1:].sum(axis=1).std() or 1.0), 1.0)
-    coefficients = weak.centre * [1, 1, slope, slope]
+    coefficients = weak.coefficients
+    if coefficients is weak.centre:
+        # Scores that are far too sure of themselves would leave EM nothing to correct.
+        slope = min(2.5 / (design[:, 1:].sum(axis=1).std() or 1.0), 1.0)
+        coefficients = coefficients * [1, 1, slope, slope]
     links = scored.settle(prior_odds(bags, coefficients))
-    logistic, counting = np.array([0.0, slope, slope]), np.array([0.0, coefficients[1]])
+    logistic, counting = np.array([0.0, *coefficients[STRUCTURAL:]]), np.array([0.0, coefficients[1]])
     momentum = None
     for number in range(MOST_ROUNDS):
         pull = weak._replace(coefficients=coefficients).pull
         for _ in range(1 if number else 6):
-            fitted = _expit(design @ logistic)
+            fitted = expit(design @ logistic)
             information = (design.T * (fitted * (1 - fitted))) @ design + weak.precision[in_design]
             logistic = logistic + newton_step(information, (links - fitted) @ design + pull[[0, 2, 3]], design)
             blind = unscored.update(prior_odds(bags, counting))
@@ -128,10 +134,10 @@ def from_rivalry(bags: LinkedBags, weak: Calibration, clock: Clock) -> Calibrati
             counting = counting + newton_step(counted, (links - blind) @ structure + pull[:STRUCTURAL], structure)
         momentum = momentum or Momentum(logistic + 1, counting)
         logistic, counting = momentum.ahead((logistic, counting), (information.diagonal(), counted.diagonal()))
-        constant = counting[0] + logistic[0] - _logit(_expit(design @ logistic).mean())
+        constant = counting[0] + logistic[0] - logit(expit(design @ logistic).mean())
         coefficients = np.array([constant if bags.optional.any() else 0.0, counting[1], *logistic[1:]])
         links = scored.update(prior_odds(bags, coefficients))
-        if momentum.step < 1e-4 or clock.stopped:
+        if momentum.step < 1e-3 or clock.stopped:
             break
 
     # The curvature in the four coefficients, the logistic constant and the logit of the share of true links.
@@ -145,13 +151,3 @@ def from_rivalry(bags: LinkedBags, weak: Calibration, clock: Clock) -> Calibrati
         hessian[:4, 4:] @ np.linalg.pinv(hessian[4:, 4:]) @ hessian[4:, :4] - hessian[:4, :4]
     )
     return Calibration(coefficients, coefficients, axes * strengths.clip(0) @ axes.T + weak.precision)
-
-
-def _logit(share: float) -> float:
-    return float(np.log(share / (1 - share)))
-
-
-def _expit(logits: Floats) -> Floats:
-    from scipy.special import expit
-
-    return expit(logits)
