@@ -23,10 +23,10 @@ from mirsolve.learning.model import Model
 from mirsolve.learning.preparation import prepare
 from mirsolve.learning.ridge import Terms
 from mirsolve.learning.scores import CRITERIA, score
-from mirsolve.learning.search_start import least_loss_weights
 from mirsolve.learning.selection import Trial, train
 from mirsolve.learning.settings import Assumptions, Settings
-from mirsolve.learning.study import study
+from mirsolve.learning.starts import given_weights, least_loss_weights
+from mirsolve.learning.study import Starter, study
 from mirsolve.learning.training import Trainer
 
 MOST_FEATURES = {"linear": 5000, "quadratic": 100, "mlp": 20_000}
@@ -54,6 +54,7 @@ def fit(
     time_limit: float | None = None,
     threads: int | None = None,
     seed: int = 0,
+    start: Any = None,
     on_progress: Callable[[FitProgress], None] | None = None,
     **settings: Any,
 ) -> Model:
@@ -69,6 +70,7 @@ def fit(
     base : for a categorical column, the level whose coefficient is 0. By default it is the last.
     time_limit : seconds. At the limit, and on Ctrl-C, the best model so far is returned.
     threads : for matrix products. By default one, or all cores if the model has many features.
+    start : a result or a linear model, from which linear EM also starts if it has found little from a constant.
     on_progress : called after each trial on held-out bags.
     """
     require_problem("fit", problem, Problem)
@@ -76,6 +78,9 @@ def fit(
     chosen = Settings.checked(model, method, settings)
     assumptions, base = Assumptions(injective, unmatched, pooling), base_levels(problem, base)
     assumptions.check(problem, method)
+    linear_em = (model, method) == ("linear", "em")
+    if start is not None and not linear_em:
+        raise InputError("Only the linear model by em takes a start. Leave it out.")
     if problem.n_features > MOST_FEATURES[model]:
         raise InputError(
             f"There are {problem.n_features:,} features, and the {model} model takes at most "
@@ -92,11 +97,15 @@ def fit(
     thread_count = options.thread_count if threads or problem.n_features > 100 else 1
     with blas_threads(thread_count), clock.catching_interrupts(), np.errstate(all="ignore"):
         prepared = prepare(problem, assumptions, model, seed, clock)
-        scaling, linear_em = prepared.scaling, (model, method) == ("linear", "em")
+        scaling = prepared.scaling
         terms = (
             None if model == "mlp" else Terms(prepared.bags.span(0, prepared.trained).features, model == "quadratic")
         )
-        starter = partial(least_loss_weights, clock=clock, threads=threads, seed=seed) if linear_em else None
+        starter: Starter | None = (
+            partial(least_loss_weights, clock=clock, threads=threads, seed=seed) if linear_em else None
+        )
+        if start is not None:
+            starter = partial(given_weights, start, prepared)
         studied = study(prepared, terms if linear_em else None, clock, starter)
         bags = studied.bags.span(0, prepared.trained)
         trainer = Trainer(bags, chosen, terms, studied.calibration, seed)

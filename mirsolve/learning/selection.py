@@ -63,6 +63,8 @@ def train(
             # With few bags, the folds can all miss a model that the whole bears out.
             trainer.start, determined = fitted, True
             chosen = _Search(bags, trainer, clock, on_trial).attempt(False, determined)[0]
+    elif linear is not None and linear.evidence > 2 * MARGIN:
+        trainer.start = fitted
     if fitted is not None and determined and not chosen.strength and not chosen.by_means:
         return chosen, fitted
     run = islice(trainer.run(bags, chosen.strength, chosen.by_means, clock), chosen.checkpoints)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from learning.linkage import linked_table
 
 import mirsolve
 from mirsolve.cli import main
@@ -128,3 +129,34 @@ def test_impossible_injectivity_exits_with_1():
     outcome = run("fit crowded.csv --injective")
     assert outcome.exit_code == 1
     assert "No injective assignment" in outcome.stderr
+
+
+def test_the_summary_is_a_regression_table():
+    linked_table(0).assign(c=lambda rows: np.where(rows["b"] > 1, "<hi>", "lo")).to_csv("links.csv", index=False)
+    outcome = run("fit links.csv --score score --ignore true --injective --base c=<hi> -o links.json -q")
+    model = mirsolve.Model.load("links.json")
+    rows = {line.split()[0]: line.split()[1:] for line in outcome.stdout.splitlines() if line}
+    assert list(map(float, rows["a"])) == pytest.approx(
+        [model.coefficients["a"], model.standard_errors["a"], *model.intervals["a"]], rel=0.01
+    )
+    assert rows["c=<hi>"] == ["0", "(base)"]
+    assert rows["unmatched"][0] == f"{model.unmatched_share:.1%}"
+    assert "c=&lt;hi&gt;" in model._repr_html_()
+    assert len(model.plot().axes[0].collections[0].get_offsets()) == sum(
+        e["instance"] is not None for e in model.assignment
+    )
+    assert len(predicted("links.json links.csv")) == 3200
+
+
+def test_a_cost_column_is_refused_and_solve_named():
+    Path("costly.csv").write_text("bag,label,x,c\n1,1,1,0\n1,1,2,1\n2,3,5,0\n")
+    outcome = run("fit costly.csv --cost c")
+    assert (outcome.exit_code, "Use solve" in outcome.stderr) == (2, True)
+
+
+def test_sparse_rows_that_never_use_the_last_index_are_zeros():
+    rows = [f"{row}:{row}:{row + 2 * (row % 3)} 1:{row} 3:{row % 3}" for row in range(1, 13)]
+    Path("train.svm").write_text("\n".join(rows) + "\n")
+    Path("new.svm").write_text("1:1:0 1:5\n2:2:0 1:7\n")
+    assert run("fit train.svm -o sparse.json").exit_code == 0
+    assert predicted("sparse.json new.svm")["prediction"].tolist() == pytest.approx([5, 7], abs=1e-4)

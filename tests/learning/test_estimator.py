@@ -1,18 +1,22 @@
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
+from learning.linkage import linked_table
+from sklearn import config_context
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 from threadpoolctl import threadpool_limits
 
 import mirsolve
-from mirsolve import MIRRegressor
+from mirsolve import BagKFold, MIRRegressor
 
 
 @pytest.fixture(scope="module")
@@ -99,3 +103,70 @@ def test_faults_are_named(problem, bags, table):
     ):
         with pytest.raises(mirsolve.InputError, match=words):
             model.fit(X, y)
+
+
+def test_labels_beside_a_problem_are_used(problem):
+    doubled = MIRRegressor().fit(problem, 2 * problem.labels[:, None])
+    assert doubled.estimator_.coef_ == pytest.approx(2 * problem.truth.coefficients, abs=0.06)
+    with pytest.raises(mirsolve.InputError, match="y has 2 values"):
+        MIRRegressor().fit(problem, [1, 2])
+
+
+def test_a_series_with_the_default_index_is_refused_where_ids_could_be_meant(table):
+    in_order = pd.Series(table.drop_duplicates("bag")["label"].to_numpy())
+    with pytest.raises(mirsolve.InputError, match="default index"):
+        MIRRegressor().fit(table.drop(columns="label"), in_order)
+    renamed = table.drop(columns="label").assign(bag=table["bag"] + 1000)
+    assert MIRRegressor().fit(renamed, in_order).held_out_score_ > 0.85
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_a_pipeline_selects_columns_by_name(problem, table, routing):
+    table["colour"] = np.where(table["b"] > 0, "red", "blue")
+    columns = make_column_transformer((StandardScaler(), ["b", "a"]), (OneHotEncoder(), ["colour"]))
+    with config_context(enable_metadata_routing=routing):
+        model = MIRRegressor(make_pipeline(columns, Ridge()), max_rounds=15, folds=2).fit(table)
+        assert cross_val_score(model, table, table["label"], cv=BagKFold(2, together=False)).min() > 0.85
+    assert model.feature_names_in_.tolist() == model.estimator_.feature_names_in_.tolist() == ["a", "b", "colour"]
+    assert not hasattr(
+        MIRRegressor(max_rounds=1).fit(problem.features[:90].reshape(30, 3, 2), range(30)), "feature_names_in_"
+    )
+
+
+def test_other_data_frames_are_read_by_name(table):
+    arrow = pa.Table.from_pandas(table, preserve_index=False)
+    model = MIRRegressor().fit(arrow)
+    assert model.predict(arrow.select(["b", "a"])) == pytest.approx(model.predict(table))
+    bags = [pa.table({"b": [1.0, 0.0], "a": [0.0, 0.0]}), pa.table({"a": [1.0], "b": [0.0]})]
+    assert model.predict(bags) == pytest.approx(model.estimator_.predict([[0, 0.5], [1, 0]]))
+    assert model.score(arrow) == pytest.approx(model.score(table))
+
+
+def test_the_score_column_is_a_parameter_like_any_other(table):
+    model = clone(MIRRegressor(score="p")).set_params(score="q", folds=2)
+    assert (model.get_params()["score"], repr(model)) == ("q", "MIRRegressor(folds=2, score='q')")
+    assert model.fit(table.assign(q=0.3)).score(table.assign(q=0.3)) > 0.8
+    assert model.feature_names_in_.tolist() == ["a", "b"]
+
+
+def test_sample_weights_weigh_bags(problem, bags):
+    weights, labels = np.arange(200) < 150, np.where(np.arange(200) < 150, problem.labels, -problem.labels)
+    model = MIRRegressor().fit(bags, labels, sample_weight=weights)
+    assert model.estimator_.coef_ == pytest.approx(problem.truth.coefficients, abs=0.03)
+    assert model.score(bags, labels, sample_weight=weights) > 0.85 > model.score(bags, labels)
+
+
+def test_folds_keep_bags_whole_and_blocks_together():
+    table = linked_table(0, blocks=30).sample(frac=1, random_state=0)
+    tested = []
+    for train, test in BagKFold(3).split(table):
+        for column in ("bag", "instance"):
+            assert not set(table[column].iloc[train]) & set(table[column].iloc[test])
+        tested.append(test)
+    assert sorted(np.concatenate(tested)) == list(range(240))
+    assert list(map(len, tested)) == [80] * 3
+    problem = mirsolve.Problem.from_frame(table)
+    for train, test in BagKFold(3).split(problem):
+        assert not set(problem.select(train).instance_ids) & set(problem.select(test).instance_ids)
+    with pytest.raises(mirsolve.InputError, match="together=False"):
+        next(BagKFold(3).split(table.assign(instance=table["instance"] % 4)))

@@ -166,10 +166,9 @@ def test_a_saved_network_predicts_without_the_training_libraries(tmp_path):
     assert float(printed) == pytest.approx(model.predict([[1, 2, 3]])[0])
 
 
-def test_the_corollary_inverts_the_theorem():
-    error, size, span = 0.3, 2, 1.5
-    bag_loss = error ** (2 * size + 1) / (16 * span ** (8 * size + 1))
-    assert instance_error_bound(bag_loss, size, span) == pytest.approx(error)
+def test_the_corollary_by_hand():
+    assert instance_error_bound(2**-9, 2) == pytest.approx(0.5)
+    assert instance_error_bound(1 / 16, 1, 2) == pytest.approx(8)
 
 
 def test_an_interrupt_keeps_the_best_trial():
