@@ -146,7 +146,6 @@ class ConstrainedSearch:
     def _search_enclosure(self) -> bool:
         """Search a box outside which no model beats the incumbent, even without the additions, if there is one."""
         run, free, additions = self.run, self._free, self._additions
-        free.clock = run.clock
         on_model = additions.constrains(slice(additions.coefficients.start, additions.extras.start))
         directions = idle_directions(free.design) if on_model else {}
         if run.done or directions is None or (enclosure := boxes.enclose(free, run.cutoff)) is None:

@@ -44,7 +44,9 @@ class Refit(NamedTuple):
 
 def exact_refit(bags: Bags, primaries: Ints) -> tuple[Refit, Floats]:
     """The best beta for these primaries within the bags' bounds. The floor allows for the rounding of the rows."""
-    floor, beta = certified_refit(bags, primaries)
+    free, beta = bags.lower < bags.upper, np.zeros(bags.width)  # A fixed coefficient has a beta of 0.
+    columns = {name: getattr(bags, name)[..., free].copy("C") for name in ("features", "lower", "upper", "resolution")}
+    floor, beta[free] = certified_refit(bags._replace(**columns), primaries)
     targets, features = bags.targets[primaries], bags.features[primaries]
     rounding = ENTRY_ROUNDING * (np.abs(targets) + np.abs(features) @ np.abs(beta)) + bags.resolution @ np.abs(beta)
     root = max(floor, 0.0) ** (1 / bags.power) - float(np.linalg.norm(rounding, bags.power))

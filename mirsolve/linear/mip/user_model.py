@@ -129,7 +129,10 @@ def _free_run(origin: Origin, additions: Additions, options: Options, clock: Clo
     design = presolve(origin.problem, replace(objective, bounds=bounds), options)
     free = Run(replace(design, objective=objective).variant(origin.candidates), clock.part(options.time_limit / 4))
     find_start(free)
-    return free
+    # Counted from the start, a strong feature's large terms are not rounded into every residual.
+    centred = Run(free.design.variant(origin=free.answer.model), clock)
+    centred.continue_from(free.answer.model)
+    return centred
 
 
 def _conflict(run: Run, method: str, detail: str = "") -> Result:

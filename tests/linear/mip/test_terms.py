@@ -54,6 +54,16 @@ def test_each_term_equals_enumeration(terms, pyomo):
         assert result.lower_bound <= optimum * (1 + 1e-9)
 
 
+@pytest.mark.parametrize("pyomo", [False, True])
+@pytest.mark.parametrize("loss", ["l1", "l2"])
+def test_a_model_whose_coefficients_are_all_fixed_is_proved(loss, pyomo):
+    problem = awkward_problem(0, ["gaussian"], bags=6, size=2).problem
+    for intercept in (True, False):
+        keywords = {"loss": loss, "bounds": {"x1": (0.5, 0.5)}, "intercept": intercept}
+        result = solved(problem, keywords, "highs", pyomo)
+        assert (result.status, result.objective) == ("optimal", pytest.approx(enumerate_optimum(problem, **keywords)))
+
+
 @pytest.mark.parametrize(("seed", "kind"), list(enumerate(FEATURE_KINDS)))
 def test_no_false_claim_on_awkward_columns(seed, kind):
     problem, keywords, optimum = case(seed, [kind], LABEL_KINDS[seed % 6], bags=6)
