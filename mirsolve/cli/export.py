@@ -10,7 +10,7 @@ from mirsolve.cli.reading import reading_options
 from mirsolve.cli.shared import model_options, quiet_option, term_options
 
 # Beyond these, the absolute tolerances of solvers tell. The first is in spreads of the labels.
-LARGEST_M, SMALLEST_SPREAD = 1e5, 1e-2
+LARGEST_M, SMALLEST_SPREAD, LARGEST_FACTOR = 1e5, 1e-2, 1e15
 
 
 @click.command("export")
@@ -49,6 +49,7 @@ def export_command(
         "the loss is so small that a solver may take it for 0. Use smaller units for the label.": (
             0 < problem.label_scale < SMALLEST_SPREAD
         ),
+        "a feature's units are too extreme for a solver. Rescale it.": model.largest_factor > LARGEST_FACTOR,
     }
     for doubt in filter(doubts.get, doubts):
         click.echo(f"Warning: {doubt}", err=True)

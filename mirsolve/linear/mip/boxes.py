@@ -6,6 +6,7 @@ from mirsolve.base.arrays import Floats
 from mirsolve.data.objective import LinearModel
 from mirsolve.linear.exact.coefficients.enclosure import Enclosure, prove_enclosure
 from mirsolve.linear.mip.formulation import Box
+from mirsolve.linear.presolve.columns import RESIDUE
 from mirsolve.linear.presolve.compile import Presolved
 from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING, Scaling
 from mirsolve.linear.run import Run
@@ -24,6 +25,12 @@ def on_axes(design: Presolved) -> Presolved:
 def coefficient_units(axes: Presolved) -> Floats:
     """Each coefficient's change for a beta of 1."""
     return axes.basis.matrix.diagonal()[: axes.problem.n_features] * axes.frame.label_unit
+
+
+def typical_changes(axes: Presolved) -> Floats:
+    """How much each feature typically varies. One that varies only in its last digits counts by its size."""
+    scales, sizes = 1 / axes.basis.matrix.diagonal()[: axes.problem.n_features], np.abs(axes.basis.centre)
+    return np.where(scales > RESIDUE * sizes, scales, sizes)
 
 
 def beta_of(axes: Presolved, model: LinearModel) -> Floats:
@@ -46,7 +53,8 @@ def guessed_radii(axes: Presolved, coefficients: Floats | float = 0.0) -> Floats
     """Generous radii, with room around the given coefficients."""
     label_size = max(float(np.sqrt(np.mean(axes.bags.first_targets[: axes.problem.n_bags] ** 2))), 1.0)
     sizes = np.maximum(np.abs(coefficients), np.abs(axes.frame.origin.coefficients))
-    return np.maximum(GUESSED_BETA * label_size * coefficient_units(axes), 2 * sizes).clip(max=largest_sizes(axes))
+    guess = GUESSED_BETA * label_size * axes.frame.label_unit / typical_changes(axes)
+    return np.maximum(guess, 2 * sizes).clip(max=largest_sizes(axes))
 
 
 def bounded_radii(axes: Presolved, coefficients: Floats) -> Floats:

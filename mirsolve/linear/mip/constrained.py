@@ -163,8 +163,8 @@ class ConstrainedSearch:
     def _refit(self, region: Region, primaries: Ints) -> Refit:
         """The best model in the box for these primaries. Squares are approached from below, by ever more tangents."""
         run, bags, box = self.run, region.design.bags, region.box
-        (floor, errors), beta = exact_refit(bags, primaries)
-        if (run.best is not None and floor >= run.cutoff) or self._offer(region, primaries, beta):
+        (floor, errors), exact = exact_refit(bags, primaries)
+        if (run.best is not None and floor >= run.cutoff) or self._offer(region, primaries, exact):
             return Refit(floor, errors)
         fixed, tried = region.extend(box_program(bags, box, primaries)), errors[None]
         for _ in range(MOST_TANGENT_ROUNDS if bags.power == 2 else 1):
@@ -177,6 +177,9 @@ class ConstrainedSearch:
             beta = (box.middle + box.half * report.point[program.positions]).clip(*box)
             tried = np.vstack([tried, np.abs(bags.residuals(beta)[primaries])])
             added = report.point[len(bags.features) + bags.n_bags + bags.width : len(fixed.lower)]
+            # The additions may only have needed other values for the user's variables.
+            if self._offer(region, primaries, exact, added):
+                break
             self._offer(region, primaries, beta, added)
             repeated = np.array_equal(tried[-1], tried[-2])
             if run.done or repeated or (run.best is not None and floor >= (run.cutoff + 9 * run.loss) / 10):

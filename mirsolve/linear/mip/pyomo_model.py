@@ -22,6 +22,7 @@ from mirsolve.linear.mip.boxes import (
     guessed_radii,
     is_whole,
     on_axes,
+    typical_changes,
     within,
 )
 from mirsolve.linear.mip.formulation import Box, big_ms, error_rows, one_bag_rows, one_primary_rows
@@ -95,7 +96,7 @@ def pyomo_model(run: Run, standardised: bool = False) -> pyo.ConcreteModel:
     labels = np.repeat(problem.labels, np.diff(offsets))
     features = shifted_rows(problem.features[candidates.rows], axes.basis.centre * standardised)
     if standardised:
-        factors = np.append(axes.basis.matrix.diagonal()[: problem.n_features], 1.0)
+        factors = np.append(1 / typical_changes(axes), 1.0)
         labels, features = labels - axes.frame.origin.intercept, features * factors
         variables = variables[: -len(factors)] + _add_standardised(model, axes, factors[:-1])
     shared = one_bag_rows(candidates.instances)
@@ -151,6 +152,7 @@ def _big_ms(run: Run, axes: Presolved, rows: Ints) -> tuple[Floats, bool]:
 def _add_standardised(model: pyo.ConcreteModel, axes: Presolved, factors: Floats) -> list[pyo.Var]:
     """Add each feature's `effect` for a typical change, and the `level` of the typical row's prediction."""
     model.effect, model.level = pyo.Var(model.features), pyo.Var()
+    model.largest_factor = float(max(factors.max(), 1 / factors.min()))
     model.effect_of = pyo.Constraint(model.features)
     for name, factor in zip(model.features, factors.tolist(), strict=True):
         # Solvers ignore tiny factors, so the smaller of the two is 1.

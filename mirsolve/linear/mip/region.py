@@ -8,7 +8,7 @@ from mirsolve.data.objective import UNMATCHED, Answer, LinearModel, residuals_of
 from mirsolve.engine.milp.program import Program, Rows
 from mirsolve.engine.milp.ranges import typical_sizes
 from mirsolve.linear.mip.additions import Additions
-from mirsolve.linear.mip.boxes import coefficient_units, on_axes
+from mirsolve.linear.mip.boxes import on_axes, typical_changes
 from mirsolve.linear.mip.formulation import Box
 from mirsolve.linear.presolve.compile import Presolved
 
@@ -96,7 +96,7 @@ class Region:
 def _typical_sizes(additions: Additions, axes: Presolved) -> Floats:
     sizes = np.full(len(additions.variables), np.nan)
     sizes[additions.errors] = sizes[additions.intercept] = axes.frame.label_unit
-    sizes[additions.coefficients] = coefficient_units(axes)
+    sizes[additions.coefficients] = axes.frame.label_unit / typical_changes(axes)
     largest = np.maximum(np.abs(additions.lower), np.abs(additions.upper))
     return typical_sizes(additions.rows, sizes, largest, additions.integer)
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyomo.environ as pyo
 import pytest
+from awkward import awkward_problem
 from oracle import assignments, enumerate_optimum
 from scipy.optimize import linprog, lsq_linear
 from tiny import tiny_problem
@@ -173,6 +174,13 @@ def test_a_row_on_the_links_holds_in_any_units(method, unit):
     taken = {row for row, link in enumerate(model.links) if link in best}
     allowed = [list(rows) for rows in assignments(problem, False) if len(taken.intersection(rows)) <= 4]
     assert_optimal(result, min(np.linalg.lstsq(table[rows], problem.labels)[1][0] for rows in allowed) / 7)
+
+
+def test_the_last_digit_of_a_constant_column_is_not_fitted():
+    problem, meant = awkward_problem(0, ["only rounding"], bags=7, size=2)
+    result = solved(problem, build_model(problem))
+    assert_optimal(result, enumerate_optimum(meant))
+    assert abs(result.coefficients["x1"]) < 100
 
 
 def test_a_freed_intercept_and_widened_bounds_are_honoured():

@@ -94,6 +94,16 @@ def test_the_file_holds_every_term(tmp_path, name, loss):
     assert scip_optimum(tmp_path / name) == pytest.approx(enumerate_optimum(problem, loss, True, **options), rel=2e-4)
 
 
+@pytest.mark.parametrize(
+    ("kind", "features", "labels", "warning"),
+    [("wild value", 1, 1, "an M is"), ("gaussian", 1, 1e-6, "smaller units"), ("gaussian", 1e-20, 1, "too extreme")],
+)
+def test_numbers_beyond_a_solvers_tolerances_are_announced(tmp_path, kind, features, labels, warning):
+    problem = tiny_problem(kind, 0)
+    problem = replace(problem, features=problem.features * features, labels=problem.labels * labels)
+    assert export(problem, tmp_path, "model.mps", "--coef-bound", "3", "--quiet").stderr.count(warning) == 1
+
+
 def test_bad_requests_write_nothing(tmp_path):
     crowded = mirsolve.Problem.from_bags([[[1.0]], [[1.0]]], [1, 2], instance_ids=[["a"], ["a"]])
     for name, flags, message in [("model.txt", [], ".mps or .lp"), ("model.lp", ["--injective"], "'1', '2'")]:
