@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from copy import copy
-from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple, TypeAlias
 
@@ -11,7 +10,7 @@ import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.clock import Clock
-from mirsolve.engine.training.baselines import alternate, fit_instances, fit_means, prune
+from mirsolve.engine.training.baselines import baseline, multi_start
 from mirsolve.engine.training.settings import Penalties
 from mirsolve.engine.training.wtd_assign import train_weighted
 from mirsolve.learning.em import COLDEST, Expectation, converge, em_by_steps
@@ -79,14 +78,11 @@ class Trainer:
                 yield from self._wtd_assign(bags, learner, by_means, random, clock)
             case "pir":
                 yield from self._pir(bags, learner, random, clock)
-            case "bpmir":
-                for rows in prune(bags, learner, random):
+            case method:
+                for rows in baseline(method, bags, learner, random):
                     yield Checkpoint(copy(learner), rows)
                     if clock.stopped:
                         return
-            case method:
-                (fit_instances if method == "insmir" else fit_means)(bags, learner)
-                yield Checkpoint(learner)
 
     def _learner(self, bags: LinkedBags, strength: float, random: np.random.Generator, clock: Clock) -> AnyLearner:
         settings, rate = self.settings, self.settings.learning_rate
@@ -137,7 +133,7 @@ class Trainer:
         steps = train_weighted(
             bags,
             learner,
-            replace(Penalties(), **self.settings.penalties),
+            Penalties(**self.settings.penalties),
             random,
             epochs=self._epochs,
             batch_size=self._batch_size,
@@ -163,9 +159,9 @@ class Trainer:
         """The least training loss so far, at a few rounds of the first start and after the last start."""
         best, least = Checkpoint(learner), math.inf
         pauses = list(PIR_PAUSES)
-        fit_instances(bags, learner)
-        for _ in range(self.settings.restarts or (PIR_RESTARTS if isinstance(learner, RidgeLearner) else 1)):
-            for number, (loss, primaries) in enumerate(islice(alternate(bags, learner), PIR_ROUNDS)):
+        count = self.settings.restarts or (PIR_RESTARTS if isinstance(learner, RidgeLearner) else 1)
+        for rounds in islice(multi_start("insmir", bags, learner, random), count):
+            for number, (loss, primaries) in enumerate(islice(rounds, PIR_ROUNDS)):
                 if loss < least:
                     best, least = Checkpoint(copy(learner), primaries), loss
                 if clock.stopped:
@@ -177,5 +173,4 @@ class Trainer:
             # Runs on other bags settle at other rounds, and their checkpoints must line up.
             yield from [best] * len(pauses)
             pauses = []
-            learner.restart(random)
         yield best

@@ -10,14 +10,26 @@ from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.engine.training.learners import Learner, bag_means
 
 
-def fit_instances(bags: LabelledBags, learner: Learner) -> None:
-    """InsMIR (Ray and Craven, 2005): every instance takes its bag's label."""
-    learner.fit(bags.features, np.repeat(bags.labels, np.diff(bags.offsets)))
+def baseline(method: str, bags: LabelledBags, learner: Learner, random: np.random.Generator) -> Iterator[Ints | None]:
+    """Yield after each fit of "bpmir", with the rows that it has left, or after the one fit of the other two."""
+    if method == "bpmir":
+        yield from prune(bags, learner, random)
+        return
+    if method == "insmir":  # Ray and Craven (2005): every instance takes its bag's label.
+        learner.fit(bags.features, np.repeat(bags.labels, np.diff(bags.offsets)))
+    else:  # AggMIR (Wang et al., 2008): every bag is the mean of its instances.
+        learner.fit(bag_means(bags.features, bags.offsets), bags.labels)
+    yield None
 
 
-def fit_means(bags: LabelledBags, learner: Learner) -> None:
-    """AggMIR (Wang et al., 2008): every bag is the mean of its instances."""
-    learner.fit(bag_means(bags.features, bags.offsets), bags.labels)
+def multi_start(
+    first: str, bags: LabelledBags, learner: Learner, random: np.random.Generator
+) -> Iterator[Iterator[tuple[float, Ints]]]:
+    """The runs of `alternate`: from the baseline `first`, and then from random models."""
+    next(baseline(first, bags, learner, random))
+    while True:
+        yield alternate(bags, learner)
+        learner.restart(random)
 
 
 def alternate(bags: LabelledBags, learner: Learner) -> Iterator[tuple[float, Ints]]:

@@ -21,6 +21,9 @@ class Learner(Protocol):
     def fit_mean_predictions(self, features: Floats, labels: Floats, offsets: Ints) -> None:
         """Like `fit`, with a label for each bag, which the mean of its predictions should match."""
 
+    def restart(self, random: np.random.Generator) -> None:
+        """Move to a random model."""
+
 
 class GradientLearner(Protocol):
     def trace(self, features: Floats) -> tuple[Floats, Descend]:

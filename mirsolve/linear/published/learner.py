@@ -23,6 +23,10 @@ class LinearLearner:
     def move_to(self, beta: Floats) -> None:
         self.beta = self._bags.clip(beta).clip(-LARGEST_BETA, LARGEST_BETA)
 
+    def restart(self, random: np.random.Generator, size: float = 1.0) -> None:
+        """At size 1, predictions vary about as much as the labels do."""
+        self.move_to(size * (random.standard_normal(len(self.beta)) / np.sqrt(max(len(self.beta), 1))))
+
     def predict(self, features: Floats) -> Floats:
         return features @ self.beta
 

@@ -1,15 +1,17 @@
 """The published methods as methods of `solve`. Each model that one reaches is offered with its best primaries."""
 
-import itertools
 import math
+from functools import partial
+from itertools import islice
 
 import numpy as np
 
+from mirsolve.base.checks import require_integer, require_number
 from mirsolve.engine.assignment import assign
 from mirsolve.engine.run import StopReason
 from mirsolve.engine.training.bags import LabelledBags
-from mirsolve.engine.training.baselines import alternate, fit_instances, fit_means, prune
-from mirsolve.engine.training.settings import Penalties, require_amounts, require_counts
+from mirsolve.engine.training.baselines import baseline, multi_start
+from mirsolve.engine.training.settings import Penalties
 from mirsolve.engine.training.wtd_assign import train_weighted
 from mirsolve.linear.published.learner import LinearLearner
 from mirsolve.linear.refit.descent import Solution, evaluate
@@ -35,12 +37,15 @@ def wtd_assign(
 ) -> StopReason:
     """Train the relaxation, round its shares by matching, and refit the primaries once."""
     penalties = Penalties(entropy_weight, sum_weight, overlap_weight, bag_weight)
-    require_amounts(learning_rate=learning_rate, assignment_rate=assignment_rate)
-    require_counts(batch_size=batch_size, epochs=epochs)
+    require_number(0, 1e6, learning_rate=learning_rate, assignment_rate=assignment_rate)
+    require_integer(1, optional=True, batch_size=batch_size, epochs=epochs)
     bags, random = _labelled(run), np.random.default_rng(run.options.seed)
     epochs = epochs or max(LEAST_STEPS // math.ceil(len(bags.labels) / batch_size), LEAST_EPOCHS)
     learner = LinearLearner(run.bags, run.clock, learning_rate)
-    learner.move_to(run.best.beta if run.best else 0.1 * _random_beta(bags, random))
+    if run.best:
+        learner.move_to(run.best.beta)
+    else:
+        learner.restart(random, 0.1)
     _offer(run, learner)
     finished = 0
     for shares, ends_epoch in train_weighted(
@@ -59,17 +64,13 @@ def wtd_assign(
 
 def pir(run: Run, restarts: int | None = None) -> StopReason:
     """Alternate from the AggMIR fit, then from random hyperplanes."""
-    require_counts(restarts=restarts)
-    bags, random = _labelled(run), np.random.default_rng(run.options.seed)
+    require_integer(1, optional=True, restarts=restarts)
     learner = LinearLearner(run.bags, run.clock)
+    starts = multi_start("aggmir", _labelled(run), learner, np.random.default_rng(run.options.seed))
     recurrences = last_gain = 0
-    for start in range(restarts) if restarts else itertools.count():
-        if start:
-            learner.move_to(_random_beta(bags, random))
-        else:
-            fit_means(bags, learner)
+    for start, rounds in enumerate(islice(starts, restarts)):
         record, reached = run.best.loss if run.best else math.inf, math.inf
-        for loss, primaries in alternate(bags, learner):
+        for loss, primaries in rounds:
             run.offer(Solution(loss, learner.beta, primaries))
             if run.done or not loss < reached:
                 break
@@ -82,27 +83,16 @@ def pir(run: Run, restarts: int | None = None) -> StopReason:
     return StopReason.HEURISTIC_FINISHED
 
 
-def bpmir(run: Run) -> StopReason:
+def _baseline(method: str, run: Run) -> StopReason:
     learner = LinearLearner(run.bags, run.clock)
-    for _ in prune(_labelled(run), learner, np.random.default_rng(run.options.seed)):
+    for _ in baseline(method, _labelled(run), learner, np.random.default_rng(run.options.seed)):
         _offer(run, learner)
         if run.done:
             break
     return StopReason.HEURISTIC_FINISHED
 
 
-def insmir(run: Run) -> StopReason:
-    learner = LinearLearner(run.bags, run.clock)
-    fit_instances(_labelled(run), learner)
-    _offer(run, learner)
-    return StopReason.HEURISTIC_FINISHED
-
-
-def aggmir(run: Run) -> StopReason:
-    learner = LinearLearner(run.bags, run.clock)
-    fit_means(_labelled(run), learner)
-    _offer(run, learner)
-    return StopReason.HEURISTIC_FINISHED
+insmir, aggmir, bpmir = (partial(_baseline, method) for method in ("insmir", "aggmir", "bpmir"))
 
 
 def _labelled(run: Run) -> LabelledBags:
@@ -112,9 +102,3 @@ def _labelled(run: Run) -> LabelledBags:
 
 def _offer(run: Run, learner: LinearLearner) -> None:
     run.offer(evaluate(run.bags, learner.beta))
-
-
-def _random_beta(bags: LabelledBags, random: np.random.Generator) -> np.ndarray:
-    """A hyperplane whose predictions vary about as much as the labels do."""
-    width: int = bags.features.shape[1]
-    return random.standard_normal(width) / math.sqrt(max(width, 1))
