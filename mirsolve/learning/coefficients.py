@@ -11,7 +11,7 @@ from mirsolve.data.objective import Objective, base_features
 from mirsolve.data.problem import Problem
 from mirsolve.learning.inference import Sandwich
 from mirsolve.learning.ridge import Terms
-from mirsolve.learning.scaling import CONSTANT_SCALE, Scaling
+from mirsolve.learning.scaling import CONSTANT_SCALE, StandardUnits
 
 CONFIDENCE = 0.95
 # A coefficient is not identified if a change that no prediction sees moves it by this share of that change.
@@ -25,14 +25,14 @@ def base_levels(problem: Problem, base: Mapping[str, Any] | None) -> dict[str, s
     return {column: levels[-1] for column, levels in problem.levels.items()} | dict(given)
 
 
-def rebasing(problem: Problem, scaling: Scaling, base: Mapping[str, str]) -> Floats:
-    """The matrix that turns standard weights into ones with the same predictions, and 0 for each base level."""
+def rebasing(problem: Problem, scaling: StandardUnits, base: Mapping[str, str]) -> Floats:
+    """The matrix that turns standard parameters into ones with the same predictions, and 0 for each base level."""
     matrix, places = np.eye(problem.n_features + 1), {name: k for k, name in enumerate(problem.feature_names)}
     for column, level in base.items():
         members = np.array([places[f"{column}={each}"] for each in problem.levels[column]])
         members = members[scaling.scales[members] < CONSTANT_SCALE]
         if (chosen := places[f"{column}={level}"]) in members:
-            # The levels add up to 1, so these weights predict 0 for every row.
+            # The levels add up to 1, so these parameters predict 0 for every row.
             idle = np.zeros(len(matrix))
             idle[members], idle[-1] = scaling.scales[members], scaling.centres[members].sum() - 1
             matrix[:, chosen] -= idle / idle[chosen]
@@ -40,14 +40,24 @@ def rebasing(problem: Problem, scaling: Scaling, base: Mapping[str, str]) -> Flo
 
 
 def uncertainty(
-    problem: Problem, scaling: Scaling, rebase: Floats, terms: Terms, weights: Floats, sandwich: Sandwich, count: float
+    problem: Problem,
+    scaling: StandardUnits,
+    rebase: Floats,
+    terms: Terms,
+    parameters: Floats,
+    sandwich: Sandwich,
+    count: float,
 ) -> dict[str, Any]:
-    """The model's fields for its standard errors and intervals. `weights` are rebased, and `count` bags are matched."""
+    """The model's fields for its standard errors and intervals. `parameters` are rebased, and `count` bags are matched."""
     basis, idle = (rebase @ directions for directions in terms.bases())
     intercept = np.append(-scaling.centres / scaling.scales, 1.0)
-    basis[-1], idle[-1], weights = intercept @ basis, intercept @ idle, np.append(weights[:-1], intercept @ weights)
+    basis[-1], idle[-1], parameters = (
+        intercept @ basis,
+        intercept @ idle,
+        np.append(parameters[:-1], intercept @ parameters),
+    )
     units = scaling.label_scale / np.append(scaling.scales, 1.0)
-    values = weights * units + np.append(np.zeros(problem.n_features), scaling.label_centre)
+    values = parameters * units + np.append(np.zeros(problem.n_features), scaling.label_centre)
     errors = np.sqrt(np.vecdot(basis @ sandwich.covariance, basis).clip(0)) * units
     # An interval lies around the coefficient without its penalty, and is widened if need be to hold it with.
     centres, reach = values + basis @ sandwich.correction * units, stdtrit(count - terms.rank, 0.5 + CONFIDENCE / 2)

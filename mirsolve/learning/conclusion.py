@@ -31,7 +31,7 @@ class Links(NamedTuple):
 def conclude(
     prepared: Prepared, bags: LinkedBags, predictions: Floats, beliefs: Beliefs, claims: Floats | Ints | None = None
 ) -> Links:
-    """`predictions` are standard, for the rows of `bags`. `claims` are a method's own weights by row, or its rows."""
+    """`predictions` are standard, for the rows of `bags`. `claims` are a method's own shares by row, or its rows."""
     problem, predictions = prepared.problem, predictions.clip(-FARTHEST, FARTHEST)
     if not prepared.optional.any():
         bags = replace(bags, optional=bags.optional & False)

@@ -15,11 +15,11 @@ from mirsolve.learning.em import Expectation, Targets, em_by_refits
 from mirsolve.learning.links.bags import LinkedBags
 from mirsolve.learning.links.calibration import Calibration
 from mirsolve.learning.links.posterior import Beliefs
-from mirsolve.learning.scaling import Scaling
+from mirsolve.learning.scaling import StandardUnits
 from mirsolve.learning.scores import Scores, score
 
 # Lighter rows are left out of a fit, which saves most of the time once the primaries are clear.
-LEAST_WEIGHT = 1e-4
+LEAST_MASS = 1e-4
 # Rounds stop once this many in a row have not lowered the unexplained share by the factor below.
 PATIENCE, PROGRESS = 8, 1e-4
 
@@ -39,22 +39,22 @@ class CrossFitted:
     The regressor sees `rows`, an array or a DataFrame, and labels in the user's units.
     """
 
-    def __init__(self, template: Any, rows: Any, scaling: Scaling, folds: Ints) -> None:
+    def __init__(self, template: Any, rows: Any, scaling: StandardUnits, folds: Ints) -> None:
         self._template, self._rows, self._scaling, self._folds = template, rows, scaling, folds
         self._keyword = weight_keyword(template)
 
-    def fitted(self, labels: Floats, weights: Floats) -> Any:
-        kept = weights >= min(LEAST_WEIGHT, weights.max() / 100)
-        labels, keywords = self._scaling.user_labels(labels[kept]), {self._keyword: weights[kept]}
-        # The weights are ours, so the user's estimator cannot have asked for them to be routed.
+    def fitted(self, labels: Floats, masses: Floats) -> Any:
+        kept = masses >= min(LEAST_MASS, masses.max() / 100)
+        labels, keywords = self._scaling.user_labels(labels[kept]), {self._keyword: masses[kept]}
+        # The masses are ours, so the user's estimator cannot have asked for them to be routed.
         with config_context(enable_metadata_routing=False):
             return clone(self._template).fit(self._rows[kept], labels, **keywords)
 
-    def refit(self, features: Floats, labels: Floats, weights: Floats, predictions: Floats, variance: float) -> Floats:
+    def refit(self, features: Floats, labels: Floats, masses: Floats, predictions: Floats, variance: float) -> Floats:
         fitted = np.empty(len(labels))
         for fold in np.unique(self._folds):
             held = self._folds == fold
-            fitted[held] = self.fitted(labels, weights * ~held).predict(self._rows[held])
+            fitted[held] = self.fitted(labels, masses * ~held).predict(self._rows[held])
         return self._scaling.standard_labels(fitted)
 
     def freedom(self, variance: float) -> float:

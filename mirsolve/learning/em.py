@@ -1,6 +1,6 @@
 """Soft EM, by whole refits or by gradient steps.
 
-The E-step gives each row a target and a weight, and the M-step is weighted least squares, whatever the noise's shape.
+The E-step gives each row a target and a mass, and the M-step is weighted least squares, whatever the noise's shape.
 So it aims at the model that least squares would give on the true links. With `by_means`, the E-step instead shifts a
 bag's predictions together until they give the label as its expected value. That uses less of the data, but holds for
 noise of any shape. Under pooling it shifts them until their soft maximum is the label, and that hardens by rounds.
@@ -32,7 +32,7 @@ BATCH_SHARE = 0.05
 
 
 class WeightedLearner(Protocol):
-    def refit(self, features: Floats, labels: Floats, weights: Floats, predictions: Floats, variance: float) -> Floats:
+    def refit(self, features: Floats, labels: Floats, masses: Floats, predictions: Floats, variance: float) -> Floats:
         """Improve on the last `predictions` by weighted least squares, and return the new ones."""
 
     def freedom(self, variance: float) -> float:
@@ -41,7 +41,7 @@ class WeightedLearner(Protocol):
 
 class Targets(NamedTuple):
     labels: Floats
-    weights: Floats  # In each bag they sum to its weight, times its probability of a match.
+    masses: Floats  # In each bag they sum to its weight, times its probability of a match.
     weighing: Weighing
 
 
@@ -67,8 +67,8 @@ class Expectation:
         shares /= bags.by_row(bags.sums(shares))
         pooled = bags.sums(shares * predictions)
         weighing = self._weigh(None if chosen is None else self.posterior.bags.select(chosen), pooled, chosen)
-        weights = shares * bags.by_row(weighing.probabilities * bags.weights)
-        return Targets(predictions + bags.by_row(bags.labels - pooled), weights, weighing)
+        masses = shares * bags.by_row(weighing.probabilities * bags.weights)
+        return Targets(predictions + bags.by_row(bags.labels - pooled), masses, weighing)
 
     def pooled(self, predictions: Floats) -> Floats:
         """The predictions for the rows of the posterior's bags."""
@@ -104,11 +104,11 @@ def em_by_refits(
         posterior.noise = noise = noise if noise.is_mixture or noise.variance < 1 else Noise.gaussian(1.0)
         if not expectation.by_means:
             posterior.calibrate(targets.weighing.probabilities)
-        predictions = learner.refit(bags.features, targets.labels, targets.weights, predictions, noise.variance)
+        predictions = learner.refit(bags.features, targets.labels, targets.masses, predictions, noise.variance)
         yield targets, predictions
         reached = predictions, posterior.calibration.coefficients, noise.packed()
-        weights = targets.weights / (count * noise.variance), posterior.information.diagonal() / count, 0.0
-        ahead, coefficients, shape = momentum.ahead(reached, weights)
+        metric = targets.masses / (count * noise.variance), posterior.information.diagonal() / count, 0.0
+        ahead, coefficients, shape = momentum.ahead(reached, metric)
         warm, expectation.temperature = (
             expectation.temperature > COLDEST,
             max(expectation.temperature * COOLING, COLDEST),
@@ -147,7 +147,7 @@ def em_by_steps(
         targets = expectation.targets(predictions, chosen)
         moments += BATCH_SHARE * (targets.weighing.moments * (count / len(chosen)) - moments)
         posterior.noise = Noise.from_moments(moments)
-        descend(targets.weights * (predictions - targets.labels) / (len(chosen) * posterior.noise.variance), pace)
+        descend(targets.masses * (predictions - targets.labels) / (len(chosen) * posterior.noise.variance), pace)
         finished += ends_epoch
         if ends_epoch and bags.clues.size and not expectation.by_means:
             for _ in range(max(60 // epochs, 1)):

@@ -127,7 +127,7 @@ class MIRRegressor(RegressorMixin, BaseEstimator):
         rows = self._estimator_rows(problem.features[prepared.rows[: bags.offsets[-1]]])
         learner = CrossFitted(template, rows, prepared.scaling, bags.by_row(np.arange(prepared.trained) % self.folds))
         chosen = sounder(bags, partial(best_round, bags, learner, studied.calibration, self.max_rounds))
-        self.estimator_ = learner.fitted(chosen.targets.labels, chosen.targets.weights)
+        self.estimator_ = learner.fitted(chosen.targets.labels, chosen.targets.masses)
         self.noise_ = math.sqrt(chosen.scores.noise.variance) * prepared.scaling.label_scale
         self.held_out_score_ = chosen.scores.likelihood
         self.criterion_, self.n_iter_ = CRITERIA[chosen.by_means], chosen.number

@@ -25,7 +25,7 @@ from mirsolve.learning.ridge import Terms
 from mirsolve.learning.scores import CRITERIA, score
 from mirsolve.learning.selection import Trial, train
 from mirsolve.learning.settings import Assumptions, Settings
-from mirsolve.learning.starts import given_weights, least_loss_weights
+from mirsolve.learning.starts import given_start, least_loss_start
 from mirsolve.learning.study import Starter, study
 from mirsolve.learning.training import Trainer
 
@@ -102,19 +102,19 @@ def fit(
             None if model == "mlp" else Terms(prepared.bags.span(0, prepared.trained).features, model == "quadratic")
         )
         starter: Starter | None = (
-            partial(least_loss_weights, clock=clock, threads=threads, seed=seed) if linear_em else None
+            partial(least_loss_start, clock=clock, threads=threads, seed=seed) if linear_em else None
         )
         if start is not None:
-            starter = partial(given_weights, start, prepared)
+            starter = partial(given_start, start, prepared)
         studied = study(prepared, terms if linear_em else None, clock, starter)
         bags = studied.bags.span(0, prepared.trained)
         trainer = Trainer(bags, chosen, terms, studied.calibration, seed)
         trial, reached = train(bags, trainer, studied.linear if linear_em else None, clock, report)
-        weights, activation = reached.learner.weights, reached.learner.activation
+        arrays, activation = reached.learner.arrays, reached.learner.activation
         if model == "linear":
             rebase = rebasing(problem, scaling, base)
-            weights = [rebase @ weights[0]]
-        predictions = predict_rows(weights, activation, problem.features, scaling.centres, scaling.scales)
+            arrays = [rebase @ arrays[0]]
+        predictions = predict_rows(arrays, activation, problem.features, scaling.centres, scaling.scales)
         trained = predictions[prepared.rows[: bags.offsets[-1]]]
         if not np.isfinite(trained).all():
             raise InputError("Training diverged. Lower --learning-rate, or leave it out.")
@@ -133,7 +133,7 @@ def fit(
                 sandwich = studied.linear.sandwich
             else:
                 sandwich = inference.by_likelihood(bags, beliefs, trained, terms.bases()[0])
-            errors = uncertainty(problem, scaling, rebase, terms, weights[0], sandwich, matched)
+            errors = uncertainty(problem, scaling, rebase, terms, arrays[0], sandwich, matched)
 
     return Model(
         model=model,
@@ -161,7 +161,7 @@ def fit(
         label_centre=scaling.label_centre,
         label_scale=scaling.label_scale,
         activation=activation,
-        weights=[array.tolist() for array in weights],
+        weights=[array.tolist() for array in arrays],
         assignment=describe(problem, scaling.user_labels(predictions), links),
         seconds=clock.elapsed,
         **errors,

@@ -23,11 +23,11 @@ def standardised(features: Floats, centre: Floats, scale: Floats) -> Floats:
     return inputs
 
 
-def polynomial(weights: Floats, inputs: Floats) -> Floats:
-    """x . w for a vector of weights, and x' W x for a matrix."""
-    if weights.ndim == 1:
-        return inputs @ weights
-    return np.concatenate([np.vecdot(inputs[part] @ weights, inputs[part]) for part in blocks(len(inputs))])
+def polynomial(array: Floats, inputs: Floats) -> Floats:
+    """x . w for a vector w, and x' W x for a matrix W."""
+    if array.ndim == 1:
+        return inputs @ array
+    return np.concatenate([np.vecdot(inputs[part] @ array, inputs[part]) for part in blocks(len(inputs))])
 
 
 def hidden_units(first: Floats, inputs: Floats, activation: str) -> tuple[Floats, Floats]:
@@ -37,18 +37,18 @@ def hidden_units(first: Floats, inputs: Floats, activation: str) -> tuple[Floats
     return (hidden if activation == "relu" else hidden - 0.5 * slopes) * slopes, slopes
 
 
-def evaluate(weights: Any, inputs: Floats, activation: str | None) -> Floats:
-    """The predictions of a network or, without an activation, of the polynomial in `weights[0]`."""
+def evaluate(arrays: Any, inputs: Floats, activation: str | None) -> Floats:
+    """The predictions of a network or, without an activation, of the polynomial in `arrays[0]`."""
     if activation is None:
-        return polynomial(weights[0], inputs)
-    first, second, bias = weights
+        return polynomial(arrays[0], inputs)
+    first, second, bias = arrays
     parts = [hidden_units(first, inputs[part], activation)[0] @ second for part in blocks(len(inputs), 64)]
     return np.concatenate(parts) + bias
 
 
-def predict_rows(weights: Any, activation: str | None, features: Floats, centres: Floats, scales: Floats) -> Floats:
+def predict_rows(arrays: Any, activation: str | None, features: Floats, centres: Floats, scales: Floats) -> Floats:
     """Standard predictions from the user's features."""
     predictions = np.empty(len(features))
     for part in blocks(len(features)):
-        predictions[part] = evaluate(weights, standardised(features[part], centres, scales), activation)
+        predictions[part] = evaluate(arrays, standardised(features[part], centres, scales), activation)
     return predictions

@@ -1,4 +1,4 @@
-"""The covariance of linear weights, allowing for the unknown links.
+"""The covariance of a linear model's parameters, allowing for the unknown links.
 
 EM solves equations that are the posterior expectation of those on the true links. Their sandwich follows from that of
 the true links, less what the links' posterior covariance takes away (Louis, 1982). The noise and the calibration are
@@ -26,11 +26,11 @@ class Sandwich(NamedTuple):
     """In the coordinates of the basis."""
 
     covariance: Floats
-    correction: Floats  # What takes the weights to those of no penalty, to first order.
+    correction: Floats  # What takes the parameters to those of no penalty, to first order.
 
 
 def by_likelihood(bags: LinkedBags, beliefs: Beliefs, predictions: Floats, basis: Floats) -> Sandwich:
-    """The columns of `basis` are weights with uncorrelated predictions of unit size."""
+    """The columns of `basis` are parameters with uncorrelated predictions of unit size."""
     if bags.pooling:
         rows = bags.pooled_rows(predictions)
         bags, predictions = bags.singletons(rows), predictions[rows]
@@ -39,7 +39,7 @@ def by_likelihood(bags: LinkedBags, beliefs: Beliefs, predictions: Floats, basis
     odds, terms = posterior.odds(residuals)
     probabilities, deviation = posterior.marginals.settle(odds), beliefs.noise.variance**0.5
     pulls, noise_slopes = beliefs.noise.slopes(residuals, terms / odds.links)
-    # The weights are measured in deviations of the noise, so that all the equations are of one size.
+    # The parameters are measured in deviations of the noise, so that all the equations are of one size.
     residuals, pulls, masses = residuals / deviation, pulls * deviation, probabilities * weights
     others = np.concatenate([noise_slopes, bags.clues.T])
     known, size = rank + len(noise_slopes), rank + len(others)

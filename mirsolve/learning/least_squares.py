@@ -50,7 +50,7 @@ class LinearFit:
         )
 
     def continued(self, bags: LinkedBags, beliefs: Beliefs, tolerance: float = SETTLED) -> LinearFit:
-        return LinearFit(bags, self.terms, beliefs, self._clock, self.learner.weights[0], tolerance)
+        return LinearFit(bags, self.terms, beliefs, self._clock, self.learner.arrays[0], tolerance)
 
     def polished(self, bags: LinkedBags, beliefs: Beliefs) -> LinearFit:
         """Converged to a small part of a standard error."""

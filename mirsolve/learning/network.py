@@ -37,7 +37,7 @@ class NetworkLearner:
         self.restart(random)
 
     @property
-    def weights(self) -> list[Floats]:
+    def arrays(self) -> list[Floats]:
         first, second, bias = np.split(self._parameters, [math.prod(self._shape), -1])
         first = first.reshape(self._shape) * SPREADS[self.activation]
         if self.activation == "smooth":
@@ -51,7 +51,7 @@ class NetworkLearner:
         self._optimiser = Adam(self._parameters)
 
     def predict(self, features: Floats) -> Floats:
-        return evaluate(self.weights, features, self.activation).astype(np.float64)
+        return evaluate(self.arrays, features, self.activation).astype(np.float64)
 
     def fit(self, features: Floats, labels: Floats) -> None:
         self.fit_mean_predictions(features, labels, np.arange(len(labels) + 1))
@@ -69,12 +69,12 @@ class NetworkLearner:
             )
 
     def trace(self, features: Floats) -> tuple[Floats, Descend]:
-        first, second, bias = self.weights
+        first, second, bias = self.arrays
         units, unit_slopes = hidden_units(first, features, self.activation)
 
         def descend(slopes: Floats, pace: float) -> None:
             slopes = _flushed(slopes, 1e-12)
-            # Adam ignores each parameter's scale, so the factors in `weights` need no undoing here.
+            # Adam ignores each parameter's scale, so the factors in `arrays` need no undoing here.
             first_gradient = (features.T * slopes) @ unit_slopes * second
             gradient = np.concatenate([first_gradient.ravel(), slopes @ units, [slopes.sum()]])
             step = self._rate * pace * self._optimiser.direction(gradient + np.float32(1e-15))

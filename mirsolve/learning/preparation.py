@@ -14,7 +14,7 @@ from mirsolve.data.problem import Problem
 from mirsolve.engine.assignment import CrowdedBagsError, match
 from mirsolve.learning.links.bags import LinkedBags
 from mirsolve.learning.links.blocks import block_of_bags
-from mirsolve.learning.scaling import Scaling
+from mirsolve.learning.scaling import StandardUnits
 from mirsolve.learning.settings import POOLINGS, Assumptions
 from mirsolve.learning.wild import ruled_out
 
@@ -38,7 +38,7 @@ class Prepared(NamedTuple):
     allowed: Flags  # The problem's rows that the known links allow.
     optional: Flags  # The problem's bags that may be unmatched.
     instances: Ints  # For the problem's rows; empty unless bags compete.
-    scaling: Scaling
+    scaling: StandardUnits
     notes: list[str]
 
     def first(self, count: int) -> "Prepared":
@@ -71,7 +71,7 @@ def prepare(problem: Problem, assumptions: Assumptions, model: str, seed: int, c
     order = order[np.argsort(weights[order] == 0, kind="stable")]
     rows = rows_of_bags(order, problem.offsets)[0]
     rows, offsets, trained = rows[kept[rows]], offsets_from_sizes(sizes[order]), int(np.count_nonzero(weights))
-    scaling = Scaling.of(problem.features, rows[: offsets[trained]], problem.labels[order[:trained]])
+    scaling = StandardUnits.of(problem.features, rows[: offsets[trained]], problem.labels[order[:trained]])
     work = problem.features.size * (problem.n_features if model == "quadratic" else 1)
     dtype: Any = np.float32 if work > SINGLE_PRECISION_WORK[model] else np.float64
     inputs, labels = scaling.inputs(problem.features, rows, dtype), scaling.standard_labels(problem.labels[order])

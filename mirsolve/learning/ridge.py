@@ -60,7 +60,7 @@ class Terms:
         directions, seen = self.scales[:, None] * self.axes, self.moments > 0
         return directions[:, seen] / np.sqrt(self.moments[seen]), directions[:, ~seen]
 
-    def weights(self, parameters: Floats) -> Floats:
+    def array(self, parameters: Floats) -> Floats:
         if self._pairs is None:
             return parameters * self.scales
         matrix = np.zeros((self._width, self._width))
@@ -68,7 +68,7 @@ class Terms:
         return matrix
 
     def predict(self, parameters: Floats, inputs: Floats) -> Floats:
-        return polynomial(self.weights(parameters).astype(self._dtype), inputs).astype(np.float64)
+        return polynomial(self.array(parameters).astype(self._dtype), inputs).astype(np.float64)
 
     def gradient(self, slopes: Floats, inputs: Floats) -> Floats:
         """The transpose of `predict`."""
@@ -92,15 +92,15 @@ class RidgeLearner:
         self._optimiser = Adam(self._parameters)
 
     @property
-    def weights(self) -> list[Floats]:
-        return [self._terms.weights(self._parameters)]
+    def arrays(self) -> list[Floats]:
+        return [self._terms.array(self._parameters)]
 
     def continue_from(self, other: "RidgeLearner") -> None:
         self._parameters = other._parameters
 
-    def move_to(self, weights: Floats) -> None:
+    def move_to(self, array: Floats) -> None:
         """For a linear model."""
-        self._parameters = weights / self._terms.scales
+        self._parameters = array / self._terms.scales
 
     def restart(self, random: np.random.Generator) -> None:
         self._parameters = random.standard_normal(len(self._parameters))
@@ -118,9 +118,9 @@ class RidgeLearner:
             features, np.repeat(labels, sizes), lambda values: np.repeat(bag_means(values, offsets) / sizes, sizes)
         )
 
-    def refit(self, features: Floats, labels: Floats, weights: Floats, predictions: Floats, variance: float) -> Floats:
-        """An M-step. It need not be exact, since the weights are about to change."""
-        return self._solve(features, labels, weights.__mul__, predictions, variance, 0.2)
+    def refit(self, features: Floats, labels: Floats, masses: Floats, predictions: Floats, variance: float) -> Floats:
+        """An M-step. It need not be exact, since the masses are about to change."""
+        return self._solve(features, labels, masses.__mul__, predictions, variance, 0.2)
 
     def freedom(self, variance: float) -> float:
         """The number of parameters that the data, rather than the prior, determine."""
@@ -152,7 +152,7 @@ class RidgeLearner:
     ) -> Floats:
         """Weighted ridge regression from the present `predictions`. Returns the new ones."""
         terms, penalty = self._terms, self._strength * variance
-        # Posterior weights average out, so the unweighted moments precondition well.
+        # Posterior probabilities average out, so the unweighted moments precondition well.
         curvatures = self._bag_count * terms.moments + penalty
         units = np.where(curvatures > 0, curvatures, np.inf) ** -0.5
 

@@ -17,14 +17,14 @@ CONSTANT_SCALE = 1e300
 FARTHEST = 1e8
 
 
-class Scaling(NamedTuple):
+class StandardUnits(NamedTuple):
     centres: Floats
     scales: Floats
     label_centre: float
     label_scale: float
 
     @classmethod
-    def of(cls, features: Floats, rows: Ints, labels: Floats) -> Scaling:
+    def of(cls, features: Floats, rows: Ints, labels: Floats) -> StandardUnits:
         """Means and deviations. A 0/1 column is scaled as if balanced, so that a rare level is not blown up."""
         rows, width = np.sort(rows), features.shape[1]
         first = features[rows[0]]

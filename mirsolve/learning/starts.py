@@ -17,17 +17,17 @@ BAGS_A_FEATURE = (2, 20)
 MOST_SECONDS = 3.0
 
 
-def given_weights(start: Any, prepared: Prepared, _: LinkedBags) -> Floats:
+def given_start(start: Any, prepared: Prepared, _: LinkedBags) -> Floats:
     """Those of a result or a linear model."""
     scaling, coefficients = prepared.scaling, coefficients_for(prepared.problem, getattr(start, "coefficients", None))
-    weights = np.where(scaling.scales < CONSTANT_SCALE, scaling.scales, 0.0) * coefficients
+    parameters = np.where(scaling.scales < CONSTANT_SCALE, scaling.scales, 0.0) * coefficients
     return (
-        np.append(weights, start.intercept + coefficients @ scaling.centres - scaling.label_centre)
+        np.append(parameters, start.intercept + coefficients @ scaling.centres - scaling.label_centre)
         / scaling.label_scale
     )
 
 
-def least_loss_weights(bags: LinkedBags, clock: Clock, threads: int | None, seed: int) -> Floats | None:
+def least_loss_start(bags: LinkedBags, clock: Clock, threads: int | None, seed: int) -> Floats | None:
     count, width = len(bags.labels), bags.features.shape[1]
     if bags.pooling or bags.clues.size or not bags.ambiguous or clock.stopped:
         return None

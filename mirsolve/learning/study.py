@@ -31,7 +31,7 @@ ROUGH = 3 * SETTLED
 PILOT_BAGS, MOST_PILOT_FEATURES = 15_000, 500
 # The bags that are missing their primaries, unasked, must be at least this share.
 LEAST_MISSING = 0.03
-# Given the bags, linear weights to start from, if it has any.
+# Given the bags, a linear model to start from, if it has any.
 Starter = Callable[[LinkedBags], Floats | None]
 
 

@@ -31,7 +31,7 @@ CHECKPOINTS = 8
 # Gradient steps in a run; for pir and bpmir, in a round.
 STEPS = {"em": 2000, "wtd-assign": 1600, "pir": 60, "bpmir": 500, "insmir": 1200, "aggmir": 1200}
 NETWORK_RATE, POLYNOMIAL_RATE = 3e-3, 0.05
-# With much noise, wtd-Assign does best if its weights stay near 1/k, so that it nearly matches bag means.
+# With much noise, wtd-Assign does best if its shares stay near 1/k, so that it nearly matches bag means.
 ASSIGNMENT_RATES = {False: 0.7, True: 0.01}
 # AdamW's weight decay at strength 1.
 DECAYS = {"smooth": 0.0625, "relu": 0.75}
@@ -39,7 +39,7 @@ DECAYS = {"smooth": 0.0625, "relu": 0.75}
 
 class Checkpoint(NamedTuple):
     learner: AnyLearner
-    claims: Floats | Ints | None = None  # The method's own view of the primaries: weights by row, or the rows kept.
+    claims: Floats | Ints | None = None  # The method's own view of the primaries: shares by row, or the rows kept.
     beliefs: Beliefs | None = None  # Those of EM by likelihood.
 
 
@@ -57,7 +57,7 @@ class Trainer:
         self._batch_size = settings.batch_size or min(max(self._count // 60, 16), 128)
         self._batches = math.ceil(self._count / self._batch_size)
         steps = STEPS[settings.method]
-        least = 10 if settings.method == "wtd-assign" else 1  # Its weights move once an epoch.
+        least = 10 if settings.method == "wtd-assign" else 1  # Its shares move once an epoch.
         self._epochs = settings.epochs or min(max(round(steps / self._batches), least), steps // 8)
 
     @property
@@ -139,8 +139,8 @@ class Trainer:
             batch_size=self._batch_size,
             assignment_rate=ASSIGNMENT_RATES[by_means] if rate is None else rate,
         )
-        for weights in self._pauses(steps, clock):
-            yield Checkpoint(copy(learner), copy(weights))
+        for shares in self._pauses(steps, clock):
+            yield Checkpoint(copy(learner), copy(shares))
 
     def _pauses(self, steps: Iterator[tuple[Floats | None, bool]], clock: Clock) -> Iterator[Floats | None]:
         """The state at a few evenly spaced epochs, the last among them, and when the clock stops."""

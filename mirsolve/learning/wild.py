@@ -15,7 +15,7 @@ from mirsolve.learning.least_squares import LinearFit
 from mirsolve.learning.links.bags import LinkedBags
 from mirsolve.learning.links.posterior import Beliefs
 from mirsolve.learning.ridge import Terms
-from mirsolve.learning.scaling import ROUNDING, Scaling
+from mirsolve.learning.scaling import ROUNDING, StandardUnits
 
 # A cell is wild this many interquartile ranges from its column's median, and absurd this many.
 WILD, ABSURD = 8.0, 200.0
@@ -50,7 +50,7 @@ def ruled_out(problem: Problem, candidates: Flags, pooling: int, clock: Clock) -
 
     def fitted(seen: Flags) -> tuple[float, Flags]:
         """Train on the rows `seen`. Returns the likelihood of all the sample, and the wild rows out of reach."""
-        scaling = Scaling.of(problem.features, rows[seen], labels)
+        scaling = StandardUnits.of(problem.features, rows[seen], labels)
         bags = LinkedBags.plain(scaling.inputs(problem.features, rows), scaling.standard_labels(labels), offsets)
         part = (bags := replace(bags, pooling=pooling)).keep(seen)
         fit = LinearFit(part, Terms(part.features), Beliefs(), clock, penalised=True)

@@ -112,7 +112,7 @@ def test_the_network_steps_against_its_gradient(activation):
     )
 
     def flat():
-        return np.concatenate([part.ravel() for part in learner.weights], dtype=float)
+        return np.concatenate([part.ravel() for part in learner.arrays], dtype=float)
 
     def loss(values):
         return slopes @ evaluate((values[:15].reshape(3, 5), values[15:20], values[20]), inputs, activation)

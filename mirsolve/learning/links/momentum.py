@@ -16,10 +16,10 @@ class Momentum:
         self._streak = 0
         self.step = np.inf  # The weighted square of the last change.
 
-    def ahead(self, reached: tuple[Floats, ...], weights: tuple[Floats | float, ...]) -> tuple[Floats, ...]:
-        """Where to start the next round, now that one has led to `reached`. `weights` compare the parts' squares."""
+    def ahead(self, reached: tuple[Floats, ...], metric: tuple[Floats | float, ...]) -> tuple[Floats, ...]:
+        """Where to start the next round, now that one has led to `reached`. `metric` weighs the parts' squares."""
         changes = [new - old for new, old in zip(reached, self._last, strict=True)]
-        weighted = [weight * change for weight, change in zip(weights, changes, strict=True)]
+        weighted = [factor * change for factor, change in zip(metric, changes, strict=True)]
         self.step = sum(float(a @ b) for a, b in zip(weighted, changes, strict=True))
         onward = sum(a @ (new - start) for a, new, start in zip(weighted, reached, self._ahead, strict=True))
         self._streak = self._streak + 1 if onward > 0 else 0

@@ -28,7 +28,7 @@ class Noise(NamedTuple):
 
     @classmethod
     def from_moments(cls, moments: Floats, inflation: float = 1.0, narrowest: float = 0.0) -> Noise:
-        """From each component's sums of weights, residuals and squares. `narrowest` is a share of the variance."""
+        """From each component's sums of masses, residuals and squares. `narrowest` is a share of the variance."""
         variance = moments[:, 2].sum() / max(moments[:, 0].sum(), 1e-300)
         if len(moments) == 1:
             return cls.gaussian(variance * inflation)

@@ -5,7 +5,7 @@ from mirsolve.base.arrays import offsets_from_sizes
 from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.engine.training.baselines import prune
 from mirsolve.engine.training.settings import Penalties
-from mirsolve.engine.training.wtd_assign import Batch, weighted_loss
+from mirsolve.engine.training.wtd_assign import Minibatch, weighted_loss
 
 
 @pytest.mark.parametrize("power", [1, 2])
@@ -13,7 +13,7 @@ from mirsolve.engine.training.wtd_assign import Batch, weighted_loss
 def test_each_terms_gradient_matches_differences(power, term):
     random = np.random.default_rng(term)
     offsets = offsets_from_sizes([1, 3, 2, 4, 2])
-    batch = Batch(random.normal(size=5), offsets, power, random.permutation(12) % 7, random.random(7))
+    batch = Minibatch(random.normal(size=5), offsets, power, random.permutation(12) % 7, random.random(7))
     penalties = Penalties(*(1.7 * np.eye(4)[term]))
     point = random.normal(size=24)
 
@@ -27,7 +27,7 @@ def test_each_terms_gradient_matches_differences(power, term):
 
 def test_the_four_terms_by_hand():
     # Weights 1/2, 1/2 and 3/4. The last two rows are one instance.
-    batch = Batch(np.array([1.0, 2.0]), np.array([0, 2, 3]), 2, np.array([0, 1, 1]), np.zeros(2))
+    batch = Minibatch(np.array([1.0, 2.0]), np.array([0, 2, 3]), 2, np.array([0, 1, 1]), np.zeros(2))
     logits, predictions = np.log([1, 1, 3]), np.array([0.0, 4.0, 4.0])
     entropy = (2 * np.log(2) - 0.75 * np.log(0.75) - 0.25 * np.log(0.25)) / 3
     terms = [weighted_loss(batch, predictions, logits, Penalties(*row))[0] for row in np.eye(4)]
