@@ -48,7 +48,7 @@ def uncertainty(
     sandwich: Sandwich,
     count: float,
 ) -> dict[str, Any]:
-    """The model's fields for its standard errors and intervals. `parameters` are rebased, and `count` bags are matched."""
+    """The model's fields for its errors and intervals. `parameters` are rebased, and `count` bags are matched."""
     basis, idle = (rebase @ directions for directions in terms.bases())
     intercept = np.append(-scaling.centres / scaling.scales, 1.0)
     basis[-1], idle[-1], parameters = (

@@ -19,8 +19,8 @@ from mirsolve.learning.scores import constant_logs
 
 # With fewer bags for each parameter, the fit has the usual penalty.
 LEAST_BAGS_A_TERM = 2
-# A fit is beyond doubt past this gain for each parameter, in twice the log-likelihood.
-CONVINCING = 10.0
+# A fit is beyond doubt past this gain for each parameter, in twice the log-likelihood, and sharp past this one.
+CONVINCING, SHARP = 10.0, 50.0
 # As shares of the noise's variance: an error so small that no penalty is worth its bias, and a saving that is not.
 SMALL_ERROR, SMALL_SAVING = 0.02, 0.005
 
@@ -99,5 +99,5 @@ class LinearFit:
         # Along each axis, the squared error in predictions, and what the usual prior expects of their size.
         errors, sizes = self.sandwich.covariance.diagonal(), self.terms.moments[self.terms.moments > 0]
         error, saving = np.array([errors.sum(), (errors**2 / (errors + sizes)).sum()]) / self.beliefs.noise.variance
-        sharp = self.gain > 10 * CONVINCING * self.terms.rank
+        sharp = self.gain > SHARP * self.terms.rank
         return bool(error < SMALL_ERROR or (self.convincing and (sharp or saving < SMALL_SAVING)))

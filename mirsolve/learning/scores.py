@@ -16,6 +16,8 @@ from mirsolve.learning.links.unmatched import fitted_noise, has_discrete_labels
 CRITERIA = {False: "likelihood", True: "bag means"}
 # On the scale of chi-squared: chance exceeds it about once in a hundred fits.
 REFUTATION = 6.0
+# With scores the labels have less say in the links, so a wrong shape of noise does less harm.
+SCORED_FACTOR = 3.0
 # Noise of more than this share of the labels' variance has a shape that matters.
 MUCH_NOISE, MOSTLY_NOISE = 0.1, 0.6
 MOST_SHAPING_BAGS, SHAPING_ROUNDS = 10_000, 25
@@ -88,6 +90,7 @@ def sounder(bags: LinkedBags, attempt: Callable[[bool], tuple[Attempt, Scores, S
         return rival
     # A right likelihood is far more precise, so the rival must gain more than chance, unless the excess is plain.
     margin = 0 if overall.slope < 1 - max(3 * overall.slope_error, 0.1) else REFUTATION * (1 - other.means)
+    margin *= SCORED_FACTOR if bags.scored else 1
     return rival if own.bag_count * (other.means - own.means) > margin else chosen
 
 

@@ -90,7 +90,7 @@ class _Search:
         settings, terms = self._trainer.settings, self._trainer.terms
         if settings.regularisation is not None:
             trial = self._trial(settings.regularisation, by_means)
-        elif determined and not by_means:
+        elif determined and (self._bags.scored or not by_means):
             trial = self._trial(0.0, by_means)
         else:
             trial = self._climb(by_means)

@@ -54,6 +54,8 @@ class Trainer:
         # With many bags, EM continues from the last run's model. Trials then share one fold, so that nothing leaks.
         self.continues = self._count > MANY_BAGS
         self.start: Checkpoint | None = None  # For EM by likelihood, on a polynomial.
+        # Otherwise a penalised linear run continues from the first on the same fold.
+        self._firsts: dict[LinkedBags, Checkpoint] = {}
         self._batch_size = settings.batch_size or min(max(self._count // 60, 16), 128)
         self._batches = math.ceil(self._count / self._batch_size)
         steps = STEPS[settings.method]
@@ -73,7 +75,7 @@ class Trainer:
         learner = self._learner(bags, strength, random, clock)
         match self.settings.method:
             case "em":
-                yield from self._em(bags, learner, by_means, random, clock)
+                yield from self._em(bags, learner, strength, by_means, random, clock)
             case "wtd-assign":
                 yield from self._wtd_assign(bags, learner, by_means, random, clock)
             case "pir":
@@ -103,11 +105,17 @@ class Trainer:
         )
 
     def _em(
-        self, bags: LinkedBags, learner: AnyLearner, by_means: bool, random: np.random.Generator, clock: Clock
+        self,
+        bags: LinkedBags,
+        learner: AnyLearner,
+        strength: float,
+        by_means: bool,
+        random: np.random.Generator,
+        clock: Clock,
     ) -> Iterator[Checkpoint]:
         if by_means and self.settings.model == "linear":
             bags = bags.averaged()
-        start = None if by_means else self.start
+        start = None if by_means else self.start or (self._firsts.get(bags) if strength else None)
         beliefs = start and start.beliefs
         expectation = Expectation(bags, beliefs or self._first_beliefs, by_means)
 
@@ -124,6 +132,8 @@ class Trainer:
         converge(expectation, learner, learner.predict(bags.features), clock)
         if self.continues and not by_means:
             self.start = reached()
+        elif self.settings.model == "linear" and not by_means:
+            self._firsts.setdefault(bags, reached())
         yield reached()
 
     def _wtd_assign(

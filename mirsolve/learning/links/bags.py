@@ -12,6 +12,8 @@ from mirsolve.base.arrays import Flags, Floats, Ints, cheapest_rows, offsets_fro
 from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.learning.links.blocks import Blocks, small_blocks
 
+# The clues that do not come from scores.
+STRUCTURAL = 2
 _ROW_FIELDS = ("features", "clues", "priors", "rival_means")
 _BAG_FIELDS = ("labels", "weights", "optional", "context", "unmatched_means", "unmatched_logs")
 
@@ -62,6 +64,10 @@ class LinkedBags(LabelledBags):
     def ambiguous(self) -> bool:
         """Whether a label can say anything about a link."""
         return bool(self.optional.any() or (not self.pooling and self.sizes.max() > 1))
+
+    @property
+    def scored(self) -> bool:
+        return self.clues.shape[1] > STRUCTURAL
 
     def by_row(self, values: Any) -> Any:
         return np.repeat(values, self.sizes, axis=0)

@@ -14,12 +14,10 @@ from scipy.special import expit, logit
 
 from mirsolve.base.arrays import Floats
 from mirsolve.base.clock import Clock
-from mirsolve.learning.links.bags import LinkedBags
+from mirsolve.learning.links.bags import STRUCTURAL, LinkedBags
 from mirsolve.learning.links.marginals import Marginals, Odds, scaled_odds
 from mirsolve.learning.links.momentum import Momentum
 
-# The clues that do not come from scores.
-STRUCTURAL = 2
 LEAST_SCORE = 1e-15
 # 1, with room for rounded scores.
 WHOLE = 1.02
