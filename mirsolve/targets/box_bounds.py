@@ -9,7 +9,7 @@ import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.jit import inner, kernel
-from mirsolve.targets.link_functions import link_terms
+from mirsolve.targets.links import link_terms
 from mirsolve.targets.model import EPSILON
 
 _link_terms = inner(link_terms)

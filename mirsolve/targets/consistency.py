@@ -1,6 +1,7 @@
 """Deciding consistency in any dimension, with a MIP back end on the lifted program."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -23,18 +24,13 @@ FINEST_GRAIN = 1e-6
 FARTHEST = 1e3
 
 
-def highs(run: TargetRun) -> None:
-    _as_method(run, "highs")
-
-
-def cpsat(run: TargetRun) -> None:
-    _as_method(run, "cpsat")
-
-
-def _as_method(run: TargetRun, backend: str) -> None:
+def _as_method(backend: str, run: TargetRun) -> None:
     prepare(backend)
     search(run, patience=4)
     decide(run, backend, run.clock)
+
+
+highs, cpsat = partial(_as_method, "highs"), partial(_as_method, "cpsat")
 
 
 def decide(run: TargetRun, backend: str, clock: Clock) -> None:

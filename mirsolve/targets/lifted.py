@@ -12,7 +12,7 @@ from scipy import sparse
 
 from mirsolve.base.arrays import Floats, Ints, bag_of_rows, cheapest_rows
 from mirsolve.data.problem import Problem
-from mirsolve.engine.milp.program import Program, Rows, stacked
+from mirsolve.engine.milp.program import Program, RowSet, stacked
 from mirsolve.targets.links import ROUNDING, Link
 from mirsolve.targets.model import SMALLEST_DISTANCE, central_point
 
@@ -21,19 +21,19 @@ ROW_SLACK = 1e-6
 FIRST_TANGENTS = 9
 
 
-class Region(NamedTuple):
+class LiftedBox(NamedTuple):
     """Bounds on (t, s). The region is empty if any two cross."""
 
     low: Floats
     high: Floats
 
-    def split(self, t: Floats) -> list["Region"]:
+    def split(self, t: Floats) -> list["LiftedBox"]:
         """Two parts, cut across the axis along which the secant most overstates |t|^2."""
         low, high = self.low[:-1], self.high[:-1]
         axis = int(((t - low) * (high - t)).argmax())
         lower_top, upper_bottom = self.high.copy(), self.low.copy()
         lower_top[axis] = upper_bottom[axis] = (t[axis] + (low[axis] + high[axis]) / 2) / 2
-        return [Region(self.low, lower_top), Region(upper_bottom, self.high)]
+        return [LiftedBox(self.low, lower_top), LiftedBox(upper_bottom, self.high)]
 
 
 def _rows_in_reach(problem: Problem, outer: Floats) -> Ints:
@@ -72,7 +72,7 @@ class Lifting:
         """From now on, cut off what lies under the paraboloid at this point."""
         self._touching.append((point - self._origin) / self._unit)
 
-    def program(self, region: Region, grain: float) -> Program:
+    def program(self, region: LiftedBox, grain: float) -> Program:
         """Columns: (t, s, q) stretched to [-1, 1], a binary for each instance, and a cost that is fixed at 0.
 
         q stands for the squares of t, and is there only once tangents are. `grain` sets how fine CP-SAT's grid is.
@@ -85,7 +85,7 @@ class Lifting:
 
         def stretched(matrix: sparse.sparray, constants: Floats) -> tuple[sparse.csr_array, Floats, Floats]:
             """The rows matrix @ (t, s, q) + constants in the program's columns, and their slack."""
-            matrix = stacked([Rows.of(matrix, 0.0)], width).matrix
+            matrix = stacked([RowSet.of(matrix, 0.0)], width).matrix
             sizes = abs(matrix) @ (np.abs(middle) + half) + np.abs(constants)
             return matrix @ sparse.diags_array(half), matrix @ middle + constants, ROW_SLACK + ROUNDING * sizes
 
@@ -97,13 +97,15 @@ class Lifting:
         switches = np.maximum(greatest - ceiling, 0.0)
         membership = sparse.csr_array((np.ones(count), (self._bag, width + np.arange(count))))
         families = [
-            Rows.of(distances, floor - at_middle),
-            Rows.of(sparse.hstack([distances, sparse.diags_array(switches)]), -np.inf, ceiling + switches - at_middle),
-            Rows.of(membership, 1.0, 1.0),
+            RowSet.of(distances, floor - at_middle),
+            RowSet.of(
+                sparse.hstack([distances, sparse.diags_array(switches)]), -np.inf, ceiling + switches - at_middle
+            ),
+            RowSet.of(membership, 1.0, 1.0),
         ]
         for cuts in self._cuts(low, high, secant=region is not self.root):
             matrix, at_middle, slack = stretched(*cuts)
-            families.append(Rows.of(matrix, -at_middle - slack))
+            families.append(RowSet.of(matrix, -at_middle - slack))
 
         columns = np.arange(width + count + 1)
         return Program(
@@ -130,7 +132,7 @@ class Lifting:
         for a in [*np.linspace(low, high, FIRST_TANGENTS), *self._touching]:
             yield sparse.hstack([sparse.diags_array(-2 * a), np.zeros((size, 1)), sparse.eye_array(size)]), a**2
 
-    def _root(self, instances: Floats) -> Region:
+    def _root(self, instances: Floats) -> LiftedBox:
         """The target lies in a shell around some instance of every bag, and inside no instance's inner sphere."""
         lengths, inner, outer = np.sqrt(self._squares), self._inner[self._bag], self._outer[self._bag]
         nearest = max(np.minimum.reduceat(lengths - outer, self._starts).max(), (inner - lengths).max(), 0.0)
@@ -138,4 +140,4 @@ class Lifting:
         low = (np.minimum.reduceat(instances, self._starts) - self._outer[:, None]).max(axis=0)
         high = (np.maximum.reduceat(instances, self._starts) + self._outer[:, None]).min(axis=0)
         slack = ROW_SLACK + ROUNDING * farthest**2
-        return Region(np.append(low, nearest**2) - slack, np.append(high, farthest**2) + slack)
+        return LiftedBox(np.append(low, nearest**2) - slack, np.append(high, farthest**2) + slack)

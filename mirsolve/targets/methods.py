@@ -8,7 +8,7 @@ METHODS = {
     "search": "search:search",
 }
 LEARNING_METHODS = ("auto", "search")
-# The stated links are in the order of their codes in link_functions.py.
+# The stated links are in the order of their codes in links.py.
 STATED_LINKS = ("distance", "exponential", "lennard-jones")
 LINKS = (*STATED_LINKS, "monotone")
 # The default tolerance, as a share of the largest label.

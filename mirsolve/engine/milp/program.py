@@ -15,7 +15,7 @@ TINY_FACTOR = 1e-9
 LARGEST_COST = 1e6
 
 
-class Rows(NamedTuple):
+class RowSet(NamedTuple):
     """lower <= matrix @ x <= upper. The matrix may stop short of the last columns."""
 
     matrix: sparse.csr_array
@@ -23,12 +23,12 @@ class Rows(NamedTuple):
     upper: Floats
 
     @classmethod
-    def of(cls, matrix: sparse.sparray, lower: Floats | float, upper: Floats | float = math.inf) -> "Rows":
+    def of(cls, matrix: sparse.sparray, lower: Floats | float, upper: Floats | float = math.inf) -> "RowSet":
         zeros = np.zeros(matrix.shape[0])
         return cls(sparse.csr_array(matrix), zeros + lower, zeros + upper)
 
-    def select(self, chosen: Ints) -> "Rows":
-        return Rows(self.matrix[chosen], self.lower[chosen], self.upper[chosen])
+    def select(self, chosen: Ints) -> "RowSet":
+        return RowSet(self.matrix[chosen], self.lower[chosen], self.upper[chosen])
 
     def each(self) -> Iterator[tuple[Ints, Floats, float, float]]:
         """Each row's columns, their factors, and its two ends."""
@@ -37,10 +37,10 @@ class Rows(NamedTuple):
             yield self.matrix.indices[start:end], self.matrix.data[start:end], float(low), float(high)
 
 
-def stacked(families: Sequence[Rows], width: int) -> Rows:
+def stacked(families: Sequence[RowSet], width: int) -> RowSet:
     matrices, lowers, uppers = zip(*families, strict=True)
     widened = [sparse.csr_array((m.data, m.indices, m.indptr), (m.shape[0], width)) for m in matrices]
-    return Rows(sparse.vstack(widened, format="csr"), np.concatenate(lowers), np.concatenate(uppers))
+    return RowSet(sparse.vstack(widened, format="csr"), np.concatenate(lowers), np.concatenate(uppers))
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Program:
     of `unit`. If `squared`, the objective starts with a column for the square of each.
     """
 
-    rows: Rows
+    rows: RowSet
     lower: Floats
     upper: Floats
     integer: Flags
@@ -62,7 +62,7 @@ class Program:
     unit: float = 1.0
     squared: bool = False
 
-    def with_rows(self, rows: Rows) -> "Program":
+    def with_rows(self, rows: RowSet) -> "Program":
         return replace(self, rows=stacked([self.rows, rows], len(self.lower)))
 
     def with_columns(self, lower: Floats, upper: Floats, integer: Flags) -> "Program":
@@ -95,7 +95,7 @@ class Program:
         total = len(program.lower)
         program = program.with_columns(np.zeros(1), np.array([count * costs.max()]), np.zeros(1, bool))
         row = program._matrix(np.append(self.choices, total)[None], np.append(-costs, 1.0)[None])
-        return replace(program.with_rows(Rows.of(row, 0.0)), objective=np.append(program.objective, total))
+        return replace(program.with_rows(RowSet.of(row, 0.0)), objective=np.append(program.objective, total))
 
     def without_tiny_factors(self) -> "Program":
         """Back ends ignore tiny factors silently. Here each row widens by all that they could have added to it."""
@@ -105,7 +105,7 @@ class Program:
         least, most = (np.bincount(matrix.row[tiny], side, matrix.shape[0]) for side in terms)
         kept = sparse.csr_array((np.where(tiny, 0.0, matrix.data), matrix.coords), matrix.shape)
         kept.eliminate_zeros()
-        return replace(self, rows=Rows(kept, self.rows.lower - most, self.rows.upper - least))
+        return replace(self, rows=RowSet(kept, self.rows.lower - most, self.rows.upper - least))
 
     def with_tangents(self, errors: Floats) -> "Program":
         """Add square >= 2 a error - a^2, which holds for every a. Each row of `errors` has an a for each bag."""
@@ -113,12 +113,12 @@ class Program:
         bags, points = np.nonzero(useful)[1], errors[useful] / self.unit
         columns = np.column_stack([self.objective[bags], self.errors[bags]])
         factors = np.column_stack([np.ones(len(bags)), -2 * points])
-        return self.with_rows(Rows.of(self._matrix(columns, factors), -(points**2)))
+        return self.with_rows(RowSet.of(self._matrix(columns, factors), -(points**2)))
 
     def without(self, assignments: Sequence[Sequence[int]]) -> "Program":
         """Forbid each of these sets of primaries as a whole."""
         columns = self.choices[np.array(assignments, np.int64).reshape(-1, len(self.errors))]
-        return self.with_rows(Rows.of(self._matrix(columns, np.ones(columns.shape)), -math.inf, len(self.errors) - 1))
+        return self.with_rows(RowSet.of(self._matrix(columns, np.ones(columns.shape)), -math.inf, len(self.errors) - 1))
 
     def with_fixed(self, columns: Ints, values: Floats) -> "Program":
         lower, upper, integer = self.lower.copy(), self.upper.copy(), self.integer.copy()

@@ -4,13 +4,13 @@ import numpy as np
 from scipy import sparse
 
 from mirsolve.base.arrays import Flags, Floats
-from mirsolve.engine.milp.program import Rows
+from mirsolve.engine.milp.program import RowSet
 
 PASSES = 4
 EPSILON = float(np.finfo(np.float64).eps)
 
 
-def implied_ranges(rows: Rows, lower: Floats, upper: Floats, integer: Flags) -> tuple[Floats, Floats]:
+def implied_ranges(rows: RowSet, lower: Floats, upper: Floats, integer: Flags) -> tuple[Floats, Floats]:
     """Ranges that every solution keeps, rounded outwards. If the ends of one cross, there is no solution."""
     ends = np.append(rows.upper, -rows.lower)
     matrix = sparse.vstack([rows.matrix, -rows.matrix], format="csr")[np.flatnonzero(ends < np.inf)].tocoo()
@@ -35,7 +35,7 @@ def implied_ranges(rows: Rows, lower: Floats, upper: Floats, integer: Flags) -> 
     return lower, upper
 
 
-def typical_sizes(rows: Rows, sizes: Floats, largest: Floats, integer: Flags) -> Floats:
+def typical_sizes(rows: RowSet, sizes: Floats, largest: Floats, integer: Flags) -> Floats:
     """Fill in the sizes that are NaN, so that each variable's terms match those beside it, whatever its units.
 
     None exceeds the `largest` value of its variable. Integers, which often carry a big M, set sizes only as a last

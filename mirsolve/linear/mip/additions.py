@@ -12,7 +12,7 @@ from scipy import sparse
 from mirsolve.base.arrays import Flags, Floats
 from mirsolve.base.errors import InputError
 from mirsolve.data.objective import Objective, bag_shares
-from mirsolve.engine.milp.program import Rows, stacked
+from mirsolve.engine.milp.program import RowSet, stacked
 from mirsolve.engine.milp.ranges import implied_ranges
 from mirsolve.linear.mip.pyomo_model import OWN_CONSTRAINTS, Origin, mean_loss, own_parts
 
@@ -28,7 +28,7 @@ class Additions:
     """
 
     variables: list[pyo.Var]
-    rows: Rows
+    rows: RowSet
     lower: Floats
     upper: Floats
     integer: Flags
@@ -75,7 +75,7 @@ def read_additions(model: pyo.ConcreteModel) -> Additions:
     narrowed = np.isfinite(upper) | np.isfinite(lower)
     narrowed[choices], narrowed[errors] = (lower[choices] > 0) | (upper[choices] < 1), np.isfinite(upper[errors])
     narrowed[coefficients] = narrowed[extras] = False
-    ranges = Rows.of(sparse.eye_array(len(lower)), lower, upper).select(np.flatnonzero(narrowed))
+    ranges = RowSet.of(sparse.eye_array(len(lower)), lower, upper).select(np.flatnonzero(narrowed))
     rows = stacked([added, ranges], len(lower))
     for bag in origin.problem.bag_ids[(bag_shares(origin.problem) == 0) & (abs(rows.matrix).sum(axis=0)[errors] > 0)]:
         raise InputError(f"Bag {bag!r} has the weight 0, so its error cannot be constrained. Give it a small weight.")
@@ -86,7 +86,7 @@ def read_additions(model: pyo.ConcreteModel) -> Additions:
     return Additions(variables, rows, lower, upper, integer, choices, errors, coefficients, extras)
 
 
-def _added_rows(model: pyo.ConcreteModel, column_of: pyo.ComponentMap, errors: slice) -> Rows:
+def _added_rows(model: pyo.ConcreteModel, column_of: pyo.ComponentMap, errors: slice) -> RowSet:
     """Variables that the user has added get the next columns."""
     factors, indices, starts, ends = [], [], [0], []
     own = {id(model.component(name)) for name in OWN_CONSTRAINTS}
@@ -109,7 +109,7 @@ def _added_rows(model: pyo.ConcreteModel, column_of: pyo.ComponentMap, errors: s
         (np.array(factors, np.float64), np.array(indices, np.int64), starts), (len(ends), len(column_of))
     )
     matrix.eliminate_zeros()
-    return Rows(matrix, *np.array(ends).reshape(-1, 2).T)
+    return RowSet(matrix, *np.array(ends).reshape(-1, 2).T)
 
 
 def _check_own_parts(model: pyo.ConcreteModel) -> None:

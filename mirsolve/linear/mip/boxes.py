@@ -4,8 +4,7 @@ import numpy as np
 
 from mirsolve.base.arrays import Floats
 from mirsolve.data.objective import LinearModel
-from mirsolve.linear.exact.coefficients.enclosure import Enclosure, prove_enclosure
-from mirsolve.linear.mip.formulation import Box
+from mirsolve.linear.exact.coefficients.enclosure import Box, Enclosure, prove_enclosure
 from mirsolve.linear.presolve.columns import RESIDUE
 from mirsolve.linear.presolve.compile import Presolved
 from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING, Scaling

@@ -12,10 +12,11 @@ from mirsolve.base.clock import Clock
 from mirsolve.data.objective import LinearModel
 from mirsolve.engine.assignment import assign
 from mirsolve.engine.milp.processes import run_request
-from mirsolve.engine.milp.program import Program, Report, Request, Rows
+from mirsolve.engine.milp.program import Program, Report, Request, RowSet
+from mirsolve.linear.exact.coefficients.enclosure import Box
 from mirsolve.linear.mip import boxes
 from mirsolve.linear.mip.additions import Additions
-from mirsolve.linear.mip.formulation import Box, box_program, choice_program
+from mirsolve.linear.mip.formulation import box_program, choice_program
 from mirsolve.linear.mip.region import Region, idle_directions
 from mirsolve.linear.mip.search import Refit, Rounds, exact_refit, spread_tangents, typical_error
 from mirsolve.linear.refit.descent import Solution
@@ -67,7 +68,8 @@ class ConstrainedSearch:
             if report.bound == math.inf:
                 return False
             if report.point is not None:
-                beta, primaries = report.point[program.positions], self._primaries(program, report.point)
+                beta = report.point[program.positions]
+                primaries = cheapest_rows(-report.point[program.choices], axes.bags.offsets)
                 loss = max(2 * axes.bags.losses(beta)[primaries].sum(), boxes.generous_loss(run))
                 guess = self._region(boxes.guessed_radii(axes, axes.restore(beta).coefficients), loss)
                 self._refit(guess, primaries)
@@ -102,7 +104,7 @@ class ConstrainedSearch:
         program = program.with_columns(np.zeros(1), np.full(1, np.inf), np.zeros(1, bool))
         positions = sparse.eye_array(len(ones), size, k=int(program.positions[0]))
         for sign in (1, -1):
-            program = program.with_rows(Rows.of(sparse.hstack([sign * positions, ones[:, None]]), 0.0))
+            program = program.with_rows(RowSet.of(sparse.hstack([sign * positions, ones[:, None]]), 0.0))
         return program, self._solve(replace(program, objective=np.array([size])), gap=0.5)
 
     def _region(self, radii: Floats, loss: float | None) -> Region:
@@ -150,7 +152,7 @@ class ConstrainedSearch:
         directions = idle_directions(free.design) if on_model else {}
         if run.done or directions is None or (enclosure := boxes.enclose(free, run.cutoff)) is None:
             return run.done
-        inside = self._search(Region(additions, free.design, Box(enclosure.lower, enclosure.upper), directions))
+        inside = self._search(Region(additions, free.design, enclosure.box, directions))
         run.raise_bound(min(inside, enclosure.outside_bound))
         return True
 
@@ -197,9 +199,6 @@ class ConstrainedSearch:
             if run.box is not None and (np.abs(answer.model.coefficients) > run.box.radii).any():
                 run.box = None
         return True
-
-    def _primaries(self, program: Program, point: Floats) -> Ints:
-        return cheapest_rows(-point[program.choices], self.run.bags.offsets)
 
     def _solve(self, program: Program, gap: float = 0.0) -> Report:
         """Solve with HiGHS, and again with the integers rounded, so that the point owes nothing to their tolerance."""

@@ -3,8 +3,6 @@
 The columns are a choice for each row of the bags, an error for each bag, and then the coefficients.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import sparse
 
@@ -12,26 +10,14 @@ from mirsolve.base.arrays import Floats, Ints, bag_of_rows
 from mirsolve.base.errors import InputError
 from mirsolve.data.problem import Problem
 from mirsolve.engine.bags import Bags
-from mirsolve.engine.milp.program import Program, Rows, stacked
+from mirsolve.engine.milp.program import Program, RowSet, stacked
+from mirsolve.linear.exact.coefficients.enclosure import Box
 from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING
 
 MOST_ROWS = 100_000
 MOST_ENTRIES = 1_000_000
 # A binary that is off by the solver's tolerance frees M times as much error, and larger rows mislead its LP.
 LARGEST_M = 1e4
-
-
-class Box(NamedTuple):
-    lower: Floats
-    upper: Floats
-
-    @property
-    def middle(self) -> Floats:
-        return (self.lower + self.upper) / 2
-
-    @property
-    def half(self) -> Floats:
-        return (self.upper - self.lower) / 2
 
 
 def check_size(problem: Problem) -> None:
@@ -47,25 +33,30 @@ def _membership(groups: Ints, count: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(groups)), (groups, np.arange(len(groups)))), (count, len(groups)))
 
 
-def one_primary_rows(offsets: Ints) -> Rows:
-    return Rows.of(_membership(bag_of_rows(offsets), len(offsets) - 1), 1.0, 1.0)
+def one_primary_rows(offsets: Ints) -> RowSet:
+    return RowSet.of(_membership(bag_of_rows(offsets), len(offsets) - 1), 1.0, 1.0)
 
 
-def one_bag_rows(instances: Ints) -> Rows:
+def one_bag_rows(instances: Ints) -> RowSet:
     """A row for each instance that several bags list. There are none unless the problem is injective."""
     listings = np.bincount(instances)
-    return Rows.of(_membership(instances, len(listings))[np.flatnonzero(listings > 1)], -np.inf, 1.0)
+    return RowSet.of(_membership(instances, len(listings))[np.flatnonzero(listings > 1)], -np.inf, 1.0)
 
 
-def error_rows(offsets: Ints, labels: Floats, features: Floats, big_m: Floats) -> Rows:
+def error_rows(offsets: Ints, labels: Floats, features: Floats, big_m: Floats) -> RowSet:
     """error >= label - features . beta - M (1 - choice) for each row. Negated data give the other side."""
     errors = _membership(bag_of_rows(offsets), len(offsets) - 1).T
-    return Rows.of(sparse.hstack([sparse.diags_array(-big_m), errors, sparse.csr_array(features)]), labels - big_m)
+    return RowSet.of(sparse.hstack([sparse.diags_array(-big_m), errors, sparse.csr_array(features)]), labels - big_m)
 
 
 def big_ms(residuals: Floats, reaches: Floats) -> Floats:
     """(2, rows): how far each residual can rise above 0, and fall below, if it can move by its reach either way."""
     return np.maximum([reaches + residuals, reaches - residuals], 0.0)
+
+
+def row_rounding(bags: Bags, sizes: Floats) -> Floats:
+    """How far rounding can move each row's residual, where beta has at most these sizes."""
+    return ENTRY_ROUNDING * (np.abs(bags.targets) + np.abs(bags.features) @ sizes) + bags.resolution @ sizes
 
 
 def choice_program(bags: Bags, lower: Floats, upper: Floats) -> Program:
@@ -86,8 +77,8 @@ def box_program(bags: Bags, box: Box, primaries: Ints | None = None) -> Program:
     """
     program, residuals = choice_program(bags, -np.ones(bags.width), np.ones(bags.width)), bags.residuals(box.middle)
     if primaries is None:
-        sides, reach = big_ms(residuals, np.abs(bags.features) @ box.half), np.abs(box.middle) + box.half
-        rounding = ENTRY_ROUNDING * (np.abs(bags.targets) + np.abs(bags.features) @ reach) + bags.resolution @ reach
+        sides = big_ms(residuals, np.abs(bags.features) @ box.half)
+        rounding = row_rounding(bags, np.abs(box.middle) + box.half)
         shares = 1 / np.maximum(sides.max(axis=0) / LARGEST_M, 1.0)
         sides *= shares
         program.upper[program.errors] = np.maximum.reduceat(sides.max(axis=0), bags.offsets[:-1])

@@ -8,10 +8,11 @@ from functools import partial
 from mirsolve.base.arrays import Ints
 from mirsolve.engine.milp.processes import prepare
 from mirsolve.engine.run import StopReason
+from mirsolve.linear.exact.coefficients.enclosure import Box
 from mirsolve.linear.heuristic.stages import in_stages
 from mirsolve.linear.heuristic.start import find_start
 from mirsolve.linear.mip.boxes import beta_of, bounded_radii, box_of, enclose, guessed_radii, is_whole, on_axes, within
-from mirsolve.linear.mip.formulation import Box, box_program, check_size
+from mirsolve.linear.mip.formulation import box_program, check_size
 from mirsolve.linear.mip.search import BackEndError, Refit, Rounds, exact_refit
 from mirsolve.linear.refit.descent import evaluate
 from mirsolve.linear.run import BoxBound, Run
@@ -27,7 +28,7 @@ def _solve(backend: str, run: Run, textbook: bool = False) -> StopReason:
         enclosure = enclose(stage)
         enclosed = enclosure is not None
         if enclosure is not None:
-            inside = _search(stage, Box(enclosure.lower, enclosure.upper), backend, textbook)
+            inside = _search(stage, enclosure.box, backend, textbook)
             stage.raise_bound(min(inside, enclosure.outside_bound))
 
     try:

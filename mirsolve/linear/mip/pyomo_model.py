@@ -12,7 +12,8 @@ from mirsolve.base.arrays import Floats, Ints, bag_of_rows, positions_in_bags
 from mirsolve.base.products import shifted_rows
 from mirsolve.data.objective import UNMATCHED, Objective, bag_shares, residuals_of
 from mirsolve.data.problem import Problem
-from mirsolve.engine.milp.program import Rows
+from mirsolve.engine.milp.program import RowSet
+from mirsolve.linear.exact.coefficients.enclosure import Box
 from mirsolve.linear.heuristic.start import find_start
 from mirsolve.linear.mip.boxes import (
     bounded_radii,
@@ -25,7 +26,7 @@ from mirsolve.linear.mip.boxes import (
     typical_changes,
     within,
 )
-from mirsolve.linear.mip.formulation import Box, big_ms, error_rows, one_bag_rows, one_primary_rows
+from mirsolve.linear.mip.formulation import big_ms, error_rows, one_bag_rows, one_primary_rows
 from mirsolve.linear.presolve.candidates import Candidates
 from mirsolve.linear.presolve.compile import Presolved
 from mirsolve.linear.run import Run
@@ -146,7 +147,7 @@ def _big_ms(run: Run, axes: Presolved, rows: Ints) -> tuple[Floats, bool]:
     sides = over(bounded, box_of(bounded, generous_loss(run)))
     if enclosure is None:
         return sides, run.proved or is_whole(axes, radii)
-    return np.maximum(sides, over(run.design, Box(enclosure.lower, enclosure.upper))), True
+    return np.maximum(sides, over(run.design, enclosure.box)), True
 
 
 def _add_standardised(model: pyo.ConcreteModel, axes: Presolved, factors: Floats) -> list[pyo.Var]:
@@ -163,7 +164,7 @@ def _add_standardised(model: pyo.ConcreteModel, axes: Presolved, factors: Floats
     return [*model.effect.values(), model.level]
 
 
-def _add_rows(model: pyo.Block, name: str, index: Iterable[Any], rows: Rows, variables: Sequence[pyo.Var]) -> None:
+def _add_rows(model: pyo.Block, name: str, index: Iterable[Any], rows: RowSet, variables: Sequence[pyo.Var]) -> None:
     family = pyo.Constraint(index)
     model.add_component(name, family)
     for key, (columns, factors, lower, upper) in zip(index, rows.each(), strict=True):

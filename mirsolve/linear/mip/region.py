@@ -5,11 +5,11 @@ from scipy import sparse
 
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.data.objective import UNMATCHED, Answer, LinearModel, residuals_of
-from mirsolve.engine.milp.program import Program, Rows
+from mirsolve.engine.milp.program import Program, RowSet
 from mirsolve.engine.milp.ranges import typical_sizes
+from mirsolve.linear.exact.coefficients.enclosure import Box
 from mirsolve.linear.mip.additions import Additions
 from mirsolve.linear.mip.boxes import on_axes, typical_changes
-from mirsolve.linear.mip.formulation import Box
 from mirsolve.linear.presolve.compile import Presolved
 
 # A row holds if it misses by less than the first share of its own terms, plus the second of their typical sizes.
@@ -61,7 +61,7 @@ class Region:
         totals, slack = matrix @ values, abs(matrix) @ (shares * np.abs(values) + ROUNDING * sizes)
         return bool(((lower - slack <= totals) & (totals <= upper + slack)).all())
 
-    def _translated_rows(self) -> Rows:
+    def _translated_rows(self) -> RowSet:
         additions, design, bags, half = self.additions, self.design, self.design.bags, self.box.half
         unit, extras = design.frame.label_unit, len(self._sizes[additions.extras])
         # The coefficients and the intercept follow from beta as in Presolved.restore.
@@ -90,7 +90,7 @@ class Region:
         matrix = sparse.diags_array(1 / sizes) @ matrix @ sparse.diags_array(halves)
         # The shift is rounded, and the row widens by that.
         rounding = 1e-15 * (abs(rows.matrix[:, model]) @ np.abs(np.append(*design.restore(self.box.middle))))
-        return Rows.of(matrix, (rows.lower - shifts - rounding) / sizes, (rows.upper - shifts + rounding) / sizes)
+        return RowSet.of(matrix, (rows.lower - shifts - rounding) / sizes, (rows.upper - shifts + rounding) / sizes)
 
 
 def _typical_sizes(additions: Additions, axes: Presolved) -> Floats:

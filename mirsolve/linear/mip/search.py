@@ -17,7 +17,7 @@ from mirsolve.engine.bags import Bags
 from mirsolve.engine.milp.processes import run_request
 from mirsolve.engine.milp.program import Program, Request
 from mirsolve.engine.run import ContradictedBoundWarning, StopReason
-from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING
+from mirsolve.linear.mip.formulation import row_rounding
 from mirsolve.linear.refit.descent import certified_refit
 from mirsolve.linear.run import Run
 
@@ -47,10 +47,9 @@ def exact_refit(bags: Bags, primaries: Ints) -> tuple[Refit, Floats]:
     free, beta = bags.lower < bags.upper, np.zeros(bags.width)  # A fixed coefficient has a beta of 0.
     columns = {name: getattr(bags, name)[..., free].copy("C") for name in ("features", "lower", "upper", "resolution")}
     floor, beta[free] = certified_refit(bags._replace(**columns), primaries)
-    targets, features = bags.targets[primaries], bags.features[primaries]
-    rounding = ENTRY_ROUNDING * (np.abs(targets) + np.abs(features) @ np.abs(beta)) + bags.resolution @ np.abs(beta)
-    root = max(floor, 0.0) ** (1 / bags.power) - float(np.linalg.norm(rounding, bags.power))
-    return Refit(max(root, 0.0) ** bags.power, np.abs(targets - features @ beta)), beta
+    rounding = float(np.linalg.norm(row_rounding(bags, np.abs(beta))[primaries], bags.power))
+    floor = max(max(floor, 0.0) ** (1 / bags.power) - rounding, 0.0) ** bags.power
+    return Refit(floor, np.abs(bags.residuals(beta)[primaries])), beta
 
 
 def typical_error(run: Run) -> float:

@@ -12,11 +12,23 @@ from mirsolve.linear.run import Run
 UNITS = (2.0, 8.0, 32.0, 128.0)
 
 
-class Enclosure(NamedTuple):
-    """No beta within the bags' bounds, but outside [lower, upper], has a summed loss below `outside_bound`."""
-
+class Box(NamedTuple):
     lower: Floats
     upper: Floats
+
+    @property
+    def middle(self) -> Floats:
+        return (self.lower + self.upper) / 2
+
+    @property
+    def half(self) -> Floats:
+        return (self.upper - self.lower) / 2
+
+
+class Enclosure(NamedTuple):
+    """No beta within the bags' bounds, but outside the box, has a summed loss below `outside_bound`."""
+
+    box: Box
     outside_bound: float
 
 
@@ -49,7 +61,7 @@ def prove_enclosure(run: Run, seconds: float, target: float | None = None) -> En
             pass
         if search.finished and search.bound >= searched.cutoff * (1 - 1e-9):
             origin = search.coordinates.origin
-            return Enclosure(run.bags.clip(origin - unit), run.bags.clip(origin + unit), search.bound)
+            return Enclosure(Box(run.bags.clip(origin - unit), run.bags.clip(origin + unit)), search.bound)
         if clock.stopped:
             break
     return None
