@@ -1,6 +1,6 @@
 """Time `mirsolve.read` against `pandas.read_csv` on a large CSV file. The target is a ratio of at most 2.
 
-python benchmarks/reading.py [--rows 1000000] [--features 32] [--repeats 3] [--forms plain,shuffled]
+python benchmarks/reading.py [--rows 1000000] [--features 32] [--repeats 3] [--seed 0] [--forms plain,shuffled]
 """
 
 import argparse
@@ -21,6 +21,8 @@ import pyarrow.csv
 from mirsolve import read
 
 BAG_SIZE = 5
+# The wide form has as many cells as the others.
+WIDE_FEATURES = 3000
 # Each form of the file, with the options that pandas needs for it.
 FORMS = {
     "plain": {},
@@ -31,11 +33,15 @@ FORMS = {
     "decimal-comma": {"sep": ";", "decimal": ","},
     "padded": {"skipinitialspace": True},
     "blank-rows": {},
+    "quoted": {},
+    "wide": {},
 }
 
 
-def write_form(path: Path, form: str, rows: int, features: int) -> None:
-    rng = np.random.default_rng(0)
+def write_form(path: Path, form: str, rows: int, features: int, seed: int) -> None:
+    rng = np.random.default_rng(seed)
+    if form == "wide":
+        rows, features = rows * features // WIDE_FEATURES, WIDE_FEATURES
     bags = np.arange(rows) // BAG_SIZE
     if form == "shuffled":
         rng.shuffle(bags)
@@ -45,13 +51,16 @@ def write_form(path: Path, form: str, rows: int, features: int) -> None:
         columns = [pa.array((100 * column).astype(np.int64)) for column in numbers]
     if form == "accents":
         bags = np.char.add("Zoë", bags.astype(str))
+    if form == "quoted":
+        bags = np.char.add("b", bags.astype(str))
     if form == "decimal-comma":
         columns = [pc.replace_substring(column.cast(pa.string()), ".", ",") for column in columns]
     if form == "padded":
         columns = [pc.binary_join_element_wise("", column.cast(pa.string()), " ") for column in columns]
     table = pa.table([bags, *columns], names=["bag", "label", *(f"x{number + 1}" for number in range(features))])
     separator = FORMS[form].get("sep", ",")
-    style = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style="none")
+    quoting = "needed" if form == "quoted" else "none"  # Arrow, like R, quotes all text.
+    style = pyarrow.csv.WriteOptions(include_header=False, delimiter=separator, quoting_style=quoting)
     with open(path, "wb") as stream:
         stream.write(f"{separator.join(table.column_names)}\n".encode())
         for block in table.to_batches(max_chunksize=10_000):
@@ -75,6 +84,7 @@ def main() -> None:
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--features", type=int, default=32)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--forms", default=",".join(FORMS))
     options = parser.parse_args()
     print("| form | MB | pandas s | mirsolve s | ratio | CPU ratio | pandas GB | mirsolve GB |\n" + "| --- " * 8 + "|")
@@ -85,7 +95,7 @@ def main() -> None:
     ):
         path = Path(folder) / "bags.csv"
         for form in options.forms.split(","):
-            pool.submit(write_form, path, form, options.rows, options.features).result()
+            pool.submit(write_form, path, form, options.rows, options.features, options.seed).result()
             theirs, ours = (
                 pool.submit(measure, reader, path, form, options.repeats).result() for reader in ("pandas", "mirsolve")
             )

@@ -110,7 +110,7 @@ def test_a_child_leaves_descriptor_0_free_and_says_why_it_died(tmp_path, monkeyp
 
 
 def test_a_back_end_that_dies_gives_its_cause():
-    worker = processes._take("highs")
+    worker = processes._Worker.take(processes._MODULE, "highs")
     assert worker.wait_until_ready(Clock(120))
     worker.process.kill()
     (report,) = worker.reports(None, Clock(120))

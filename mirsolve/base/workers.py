@@ -3,17 +3,23 @@
 They are started by `subprocess`, since Dask's workers are daemons and cannot have `multiprocessing` children.
 """
 
+import atexit
 import os
 import pickle
 import subprocess
 import sys
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from queue import Empty, Queue
-from typing import Any
+from typing import Any, Self
 
 POLL_SECONDS = 0.02
+# By module and arguments.
+_idle: defaultdict[tuple[str, ...], list[Any]] = defaultdict(list)
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 class WorkerDiedError(Exception):
@@ -24,6 +30,7 @@ class Worker:
     """Runs a module with this process's import path. In a session of its own, Ctrl-C does not reach it."""
 
     def __init__(self, module: str, *arguments: str, variables: Mapping[str, str] | None = None) -> None:
+        self._command = (module, *arguments)
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", module, *arguments],
             stdin=subprocess.PIPE,
@@ -36,6 +43,18 @@ class Worker:
         self._messages: Queue[Any] = Queue()
         self._output = b""
         self._readers = [_in_background(_listen, self.process.stdout, self._messages), _in_background(self._log)]
+
+    @classmethod
+    def take(cls, module: str, *arguments: str) -> Self:
+        """A worker that was released, and so has made its imports, or else a new one."""
+        with suppress(IndexError):
+            while not (worker := _idle[module, *arguments].pop()).alive:
+                worker.kill()
+            return worker
+        return cls(module, *arguments)
+
+    def release(self) -> None:
+        _idle[self._command].append(self)
 
     @property
     def alive(self) -> bool:
@@ -69,6 +88,13 @@ class Worker:
         with self.process.stderr as pipe:  # type: ignore[union-attr]
             while more := os.read(pipe.fileno(), 65536):
                 self._output = (self._output + more)[-65536:]
+
+
+@atexit.register
+def _end_idle_workers() -> None:
+    while _idle:
+        for worker in _idle.popitem()[1]:
+            worker.kill()
 
 
 class Parent:

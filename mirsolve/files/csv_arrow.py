@@ -56,24 +56,24 @@ def split_columns(
     """
     data, start = source.data, source.start_of(first_line)
     quoted = data.find(b'"', start) >= 0
-    if quoted or separator == " ":
-        # The added lines come out as a blank row, unless an open quote swallows them.
-        data, start = _unpadded(b"".join((memoryview(data)[start:], b"\n\n")), separator), 0
     with parsing(source, "delimited text"):
-        pieces = _pieces(pa.py_buffer(data)[start:], separator, usual, quoted, missing)
+        pieces = _pieces(_unpadded(data, separator, start), separator, usual, quoted, missing)
     count = sum(len(piece.rows) for piece in pieces)
     # Few files have line breaks inside cells, and counting them cell by cell is slow.
-    broken = quoted and _count_breaks(bytes(data)) != count
+    broken = quoted and any(_may_hold_breaks(column) for _, cells in pieces for column in cells.columns)
     lines = first_line + (_line_offsets(pieces) if broken else np.arange(count))
+    last_row = source.start_of(lines[-1]) if broken else max(start, data.rfind(b"\n", 0) + 1)
+    if quoted and _ends_in_quotes(data[last_row:], separator):
+        raise source.error(lines[-1], "a quote is never closed. Close or remove it.")
     widths, kept = np.empty(count, np.int64), np.empty(count, bool)
     for rows, cells in pieces:
         widths[rows], kept[rows] = cells.num_columns, ~_remarks(cells, separator == " ", usual)
-    if quoted and kept[-1]:
-        raise source.error(lines[-1], "a quote is never closed. Close or remove it.")
     for rows, cells in pieces:
         if len(overfull := np.flatnonzero(kept[rows] & _any_filled(cells, most))):
             row = trimmed([column[overfull[0]].as_py() or "" for column in cells.columns])
             raise too_long(f"{source.name}, line {lines[rows[overfull[0]]]}", row, most - 1)
+    # Arrow's allocator would keep the parser's scratch memory, which NumPy cannot use for the features.
+    pa.default_memory_pool().release_unused()
     width = min(most, widths[kept].max(initial=0))
     check_size(int(kept.sum()), width - 4, source.name)
     columns = [
@@ -82,13 +82,14 @@ def split_columns(
     return Grid(columns, lines[kept], widths[kept])
 
 
-def _unpadded(text: bytes, separator: str) -> bytes:
-    """Arrow takes each space as a separator of its own, and sees no quote that follows padding."""
+def _unpadded(data: Any, separator: str, start: int = 0) -> memoryview | bytes:
+    """The text from `start` on. Arrow takes each space as a separator, and sees no quote that follows padding."""
     if separator == " ":
-        return _single_spaced(text)
-    if b" " not in text or b' "' not in text:
-        return text
-    return re.sub(rb"(?<![^\r\n" + re.escape(separator).encode() + rb"]) *" + _QUOTED, rb"\1", text)
+        return _single_spaced(data[start:])
+    # A search for one byte is many times faster than one for two.
+    if any(data.find(sign, start) < 0 for sign in (b'"', b" ", b' "')):
+        return memoryview(data)[start:]
+    return re.sub(rb"(?<![^\r\n" + re.escape(separator).encode() + rb"]) *" + _QUOTED, rb"\1", data[start:])
 
 
 def _single_spaced(text: bytes) -> bytes:
@@ -108,9 +109,15 @@ def _is_break(codes: np.ndarray) -> Flags:
     return (codes == ord("\n")) | (codes == ord("\r"))
 
 
-def _count_breaks(text: bytes) -> int:
-    feeds = int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
-    return feeds + text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else feeds
+def _may_hold_breaks(cells: pa.ChunkedArray) -> bool:
+    return any(np.frombuffer(chunk.buffers()[-1], np.uint8).min(initial=255) <= ord("\r") for chunk in cells.chunks)
+
+
+def _ends_in_quotes(text: bytes, separator: str) -> bool:
+    """Arrow closes a quote that is open at the end. Added lines then lengthen the last cell, and give no blank row."""
+    pieces = _pieces(_unpadded(text + b"\n\n", separator), separator, 1, quoted=True)
+    last = max(pieces, key=lambda piece: piece.rows.max(initial=-1))
+    return last.cells.columns[-1][-1].is_valid
 
 
 def _pieces(text: Any, separator: str, width: int, quoted: bool, missing: Sequence[str] = ("",)) -> list[_Piece]:

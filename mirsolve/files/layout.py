@@ -67,7 +67,7 @@ def choose_part(source: str, parts: Sequence[str], wanted: str | None, noun: str
 
 def trimmed(cells: Sequence[str]) -> list[str]:
     """The cells without surrounding space, and without the empty ones at the end."""
-    kept = [cell.strip() for cell in cells]
+    kept = list(map(str.strip, cells))
     while kept and not kept[-1]:
         kept.pop()
     return kept
@@ -90,6 +90,10 @@ def header_names(cells: Sequence[str], spaced: bool = False) -> list[str]:
 
 
 def holds_names(cells: Sequence[str], hints: Hints) -> bool:
+    # Most rows hold no such text at all, which one search shows.
+    text = tidy_text("\t".join(cells)).lower()
+    if not all(name in text for name in hints.names):
+        return False
     names = {tidy_text(name).lower().removeprefix(ROLE_MARK) for name in header_names(cells)}
     return bool(hints.names) and hints.names <= names
 

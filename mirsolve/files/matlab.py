@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import scipy.io
 
 from mirsolve.base.errors import InputError, MissingExtraError
 from mirsolve.base.isolated import call_isolated
@@ -32,9 +31,9 @@ def read_matlab(source: Source, hints: Hints) -> Table:
 
 
 def _load(source: Source) -> dict[str, Any]:
-    for name, shape, _ in scipy.io.whosmat(io.BytesIO(source.data)):
-        check_size(prod(shape), 1, f"{source.name}, variable {name}")
     # SciPy's reader can crash on a damaged file.
+    for name, shape, _ in call_isolated("scipy.io:whosmat", io.BytesIO(source.data)):
+        check_size(prod(shape), 1, f"{source.name}, variable {name}")
     return call_isolated("scipy.io:loadmat", io.BytesIO(source.data), spmatrix=False)
 
 

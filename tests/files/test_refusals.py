@@ -49,6 +49,8 @@ FAULTS = {
     "short row": (START + "b,2\n", "line 4, column 'x': the row has too few cells"),
     "short row between spaces": ("bag label x y\na 1 2 3\nb 2 4\n", "line 3", "write NA there"),
     "open quote": (START + '"b,2,3\nc,2,3\n', "line 4: a quote is never closed"),
+    "open quote without a last line break": (START + 'b,2,"3', "line 4: a quote is never closed"),
+    "open quote after a closed one": (START + '"b\nb",2,3\nc,2,"\n', "line 6: a quote is never closed"),
     "open quote at the end": (START + 'b,2,"3\n', "line 4: a quote is never closed"),
     "lines count titles and blanks": ("Title\n\n" + START + "\n,,\nb,2,\n", "line 8, column 'x'"),
     "lines count breaks in cells": (START + '"b\nc",2,3\nd,2,\n', "line 6, column 'x'"),

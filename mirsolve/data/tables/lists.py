@@ -68,7 +68,7 @@ def unnest(table: Table, columns: Collection[int], row_is_bag: bool) -> tuple[Ta
 
 
 def _looks_like_lists(cells: pd.Series) -> bool:
-    return is_text(cells) and bool(re.fullmatch(r"\s*\[.*\]\s*", str(cells.iloc[0]), re.DOTALL))
+    return is_text(cells) and bool(re.fullmatch(r"\s*\[.*\]\s*", str(cells.array[0]), re.DOTALL))
 
 
 def _parsed(text: str) -> list[Any]:

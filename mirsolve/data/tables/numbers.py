@@ -43,6 +43,7 @@ _NUMERIC_LOOK = (
 _BOUND = r"(?:[<>]=?|[≤≥]) ?[-+]?[0-9.,]+.{0,7}"
 _ADVICE = "Correct it, or remove the row."
 _SAMPLE = 32
+_TO_FLOATS = pc.CastOptions(pa.float64())
 
 
 class Plain(NamedTuple):
@@ -51,12 +52,12 @@ class Plain(NamedTuple):
 
 
 def is_number(text: str) -> bool:
-    return re.fullmatch(_NUMBER, _respell(text.strip())) is not None
+    return bool(re.fullmatch(_NUMBER, text) or re.fullmatch(_NUMBER, _respell(text.strip())))
 
 
 def plain_numbers(texts: pd.Series) -> Plain | None:
     """The values of a column that is spelt as programs spell numbers, with one decimal mark and no other sign."""
-    cells = pa.chunked_array(pa.array(texts))
+    cells = _arrow_text(texts)
     for mark, padded in product(_MARKS, (False, True)):
         with suppress(pa.ArrowInvalid):
             # A cast that fails is slow, so the first cells go ahead.
@@ -138,7 +139,7 @@ class _Spelt:
             raise self._error(row, f"is not a number with a decimal {mark}. Correct it, or change --decimal.")
         group = "," if mark == "point" else "."
         ungrouped = self.texts.mask(self.missing).str.replace(group, "", regex=False)
-        values = _cast(pa.chunked_array(pa.array(ungrouped)), mark).copy()
+        values = _cast(_arrow_text(ungrouped), mark).copy()
         values[list(self.typed)] = list(self.typed.values())
         return values
 
@@ -214,16 +215,21 @@ def _respell(text: str) -> str:
     return f"{text}e-2" if percent else text
 
 
+def _arrow_text(texts: pd.Series) -> pa.ChunkedArray:
+    cells = pa.array(texts.array)
+    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+
+
 def _cast(cells: pa.ChunkedArray, mark: str, padded: bool = False) -> Floats:
     """Arrow rounds correctly, so that what we write comes back to the last bit; pandas.to_numeric does not."""
+    cells = pc.ascii_trim_whitespace(cells) if padded else cells
+    if mark == "comma":
+        cells = pa.chunked_array(map(_with_marks_swapped, cells.chunks), cells.type)
+    return pc.call_function("cast", [cells], _TO_FLOATS).to_numpy()
 
-    def cast(chunk: pa.Array) -> pa.Array:
-        chunk = pc.ascii_trim_whitespace(chunk) if padded else chunk
-        if mark == "comma":
-            # Swapping the marks in the chunk's bytes is many times faster than replacing them cell by cell.
-            *layout, characters = chunk.buffers()
-            swapped = pa.py_buffer(characters.to_pybytes().translate(bytes.maketrans(b".,", b",.")))
-            chunk = pa.Array.from_buffers(chunk.type, len(chunk), [*layout, swapped], offset=chunk.offset)
-        return chunk.cast(pa.float64())
 
-    return pa.chunked_array(map(cast, cells.chunks), pa.float64()).to_numpy()
+def _with_marks_swapped(chunk: pa.Array) -> pa.Array:
+    """Swapping them in the chunk's bytes is many times faster than replacing them cell by cell."""
+    *layout, characters = chunk.buffers()
+    swapped = pa.py_buffer(characters.to_pybytes().translate(bytes.maketrans(b".,", b",.")))
+    return pa.Array.from_buffers(chunk.type, len(chunk), [*layout, swapped], offset=chunk.offset)

@@ -3,11 +3,7 @@
 That also keeps their printing, signal handlers and crashes away from the user's program.
 """
 
-import atexit
-import os
-from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from importlib.util import find_spec
 
 from mirsolve.base.checks import require_choice
@@ -19,6 +15,7 @@ from mirsolve.engine.milp.program import Report, Request
 BACKENDS = ("highs", "cpsat", "scip")
 # A back end's own limit falls this much before the clock's, so that it can usually end by itself and be used again.
 HEAD_START = 0.05
+_MODULE = "mirsolve.engine.milp.worker"
 
 
 class _Worker(Worker):
@@ -49,25 +46,7 @@ class _Worker(Worker):
         return self._ready
 
 
-_idle: defaultdict[str, list[_Worker]] = defaultdict(list)
 _imported: set[str] = set()
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_idle.clear)
-
-
-@atexit.register
-def _end_idle_workers() -> None:
-    while _idle:
-        for worker in _idle.popitem()[1]:
-            worker.kill()
-
-
-def _take(backend: str) -> _Worker:
-    with suppress(IndexError):
-        while not (worker := _idle[backend].pop()).alive:
-            worker.kill()
-        return worker
-    return _Worker("mirsolve.engine.milp.worker", backend)
 
 
 def prepare(backend: str) -> None:
@@ -75,12 +54,12 @@ def prepare(backend: str) -> None:
     require_choice("MIP back end", backend, BACKENDS)
     if backend == "scip" and find_spec("pyscipopt") is None:
         raise MissingExtraError("The SCIP back end", "scip")
-    _idle[backend].append(_take(backend))
+    _Worker.take(_MODULE, backend).release()
 
 
 def run_request(backend: str, request: Request, clock: Clock) -> Iterator[Report]:
     """The back end's reports, until one says `ended` or the clock stops."""
-    worker = _take(backend)
+    worker = _Worker.take(_MODULE, backend)
     if backend not in _imported:
         _imported.add(backend)
         with untimed():
@@ -90,5 +69,4 @@ def run_request(backend: str, request: Request, clock: Clock) -> Iterator[Report
         yield from worker.reports(request._replace(seconds=seconds, seed=request.seed % (2**31 - 1)), clock)
         if clock.remaining < 2 * HEAD_START:
             clock.cancel()
-    if worker.alive:
-        _idle[backend].append(worker)
+    worker.release()
