@@ -14,6 +14,7 @@ from mirsolve.data.tables.cells import Values, missing_cells, read_columns, refu
 from mirsolve.data.tables.features import encode_features
 from mirsolve.data.tables.ids import is_id_name, refuse_bag_names
 from mirsolve.data.tables.left_out import announce
+from mirsolve.data.tables.linkage import comparison_columns
 from mirsolve.data.tables.lists import holds_lists, may_hold_lists, unnest
 from mirsolve.data.tables.numbers import is_number
 from mirsolve.data.tables.role_values import NUMERIC_ROLES, bag_numbers, known_links, refuse_out_of_range
@@ -37,6 +38,9 @@ def problem_fields(
         numeric={column: NUMERIC_ROLES[role] for role, column in numeric.items()},
         words=roles.categorical - set(numeric.values()),
     )
+    # A linker calls no column "bag", and what mirsolve wrote must come back whole.
+    comparisons = {} if columns.get("bag") is None else comparison_columns(table, roles.taken, values, roles.chosen)
+    values = {column: cells for column, cells in values.items() if column not in comparisons}
     ids = {column: table.texts(column) for column in (roles.bag, roles.instance) if column is not None}
     missing = {column: missing_cells(cells) for column, cells in (ids | values).items()}
     codes, bag_ids = pd.factorize(ids[roles.bag].mask(missing[roles.bag]))
@@ -70,7 +74,7 @@ def problem_fields(
     left_out = {
         "rows": len(codes) - len(rows),
         "bags": bag_ids[sizes == 0].tolist(),
-        "columns": {table.names[column]: reason for column, reason in roles.left_out.items()},
+        "columns": {table.names[column]: reason for column, reason in (roles.left_out | comparisons).items()},
     }
     left_out = {kind: what for kind, what in left_out.items() if what}
     announce(table.source, left_out)

@@ -38,7 +38,7 @@ def refuse_id_or_text(
     crowded = count == len(rows) > 3 or count > max(_FEW_LEVELS, len(rows) / 2) or count > max(100, len(rows) / 10)
     # A word that fixes every measurement names an instance, although instances recur.
     numbers = [found for found in values.values() if isinstance(found, np.ndarray)]
-    naming = count > _FEW_LEVELS and len(numbers) > 1 and all(_fixes(codes, found[rows]) for found in numbers)
+    naming = count > _FEW_LEVELS and len(numbers) > 1 and all(fixes(codes, found[rows]) for found in numbers)
     if crowded or naming or (count > 1 and is_id_name(table.names[column])):
         evidence = f"{count:,} different values in {len(rows):,} rows, such as {table.cell(rows[0], column)}"
         raise _id_error(table, column, rows[0], f"{evidence}, suggest an id or free text", "--categorical")
@@ -52,12 +52,12 @@ def refuse_bag_names(
     for column, found in values.items():
         if column not in chosen and not isinstance(found, np.ndarray):
             codes, words = pd.factorize(found.take(rows))
-            if len(words) > 3 and _fixes(bags, codes) and _fixes(codes, bags):
+            if len(words) > 3 and fixes(bags, codes) and fixes(codes, bags):
                 evidence = f"each bag has a value of its own, such as {table.cell(rows[0], column)}, as with an id"
                 raise _id_error(table, column, rows[0], evidence, "--categorical")
 
 
-def _fixes(codes: Ints, values: Ints | Floats) -> bool:
+def fixes(codes: Ints, values: Ints | Floats) -> bool:
     """Whether rows with one code have one value."""
     examples = np.zeros(codes.max() + 1, dtype=values.dtype)
     examples[codes] = values

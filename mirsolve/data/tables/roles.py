@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mirsolve.base.errors import InputError
-from mirsolve.data.tables.linkage import linker_columns, other_side_ids
+from mirsolve.data.tables.linkage import linker_columns, other_side
 from mirsolve.data.tables.table import ROLE_MARK, ROLES, Table, listing
 
 Column = str | int
@@ -69,8 +69,11 @@ def assign_roles(
         left_out = {column: table.left_out[column] for column in table.left_out if column in unasked}
         left_out |= linker_columns(table, unasked)
         kept = [column for column in kept if column not in left_out]
-        doubts = dict.fromkeys(other_side_ids(table, taken["bag"]), "beside the bag's id, the name suggests an id")
-        _refuse_doubts(table, unasked - set(left_out), {**doubts, **table.doubts})
+        other = other_side(table, taken["bag"])
+        for column in sorted(unasked - set(left_out)):
+            if column in table.doubts or column == other:
+                doubt = table.doubts.get(column, "beside the bag's id, the name suggests an id")
+                raise table.doubt_error(column, doubt)
     if not kept:
         others = f" The columns {listing([table.names[column] for column in left_out])} are none." if left_out else ""
         raise table.header_error(
@@ -155,14 +158,6 @@ def _check_roles(table: Table, taken: dict[str, int], chosen: list[int]) -> None
                 "Give each column one role."
             )
         uses[column] = f"the {role}"
-
-
-def _refuse_doubts(table: Table, columns: set[int], doubts: dict[int, str]) -> None:
-    for column in sorted(columns & doubts.keys()):
-        name = table.option_name(column)
-        instance = f", or --instance {name} if it identifies instances" if doubts[column].endswith("an id") else ""
-        remedy = f"Add --ignore {name}{instance}. If it is a feature, name it in --features."
-        raise table.error(0, column, f"{doubts[column]}. {remedy}")
 
 
 def _columns_found(table: Table) -> str:

@@ -19,6 +19,7 @@ from mirsolve.data.tables.frames import as_pandas
 ROLES = ("bag", "label", "instance", "cost", "score", "weight", "known")
 # A table that mirsolve writes with any of the last four marks every role in its header, as in role:weight.
 ROLE_MARK = "role:"
+INDEX_LEVEL = "the column is a level of the index, which suggests an id"
 # What pandas and R call a column that had no name, usually their own row index.
 _PLACEHOLDER = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+")
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
@@ -100,7 +101,7 @@ class Table:
             if name is None:
                 spare.append(len(columns))
             elif frame.index.nlevels > 1:
-                doubts[len(columns)] = "the column is a level of the index, which suggests an id"
+                doubts[len(columns)] = INDEX_LEVEL
             header.append(title)
             columns.append(frame.index.get_level_values(level).to_series())
         # Tuples for all the rows of a MultiIndex would be slow to make.
@@ -178,6 +179,13 @@ class Table:
         error = CellError(f"{self.source}, {self.place(row)}, column {title}: {fault}")
         error.column = column
         return error
+
+    def doubt_error(self, column: int, doubt: str) -> InputError:
+        name = self.option_name(column)
+        instance = f", or --instance {name} if it identifies instances" if doubt.endswith("an id") else ""
+        return self.error(
+            0, column, f"{doubt}. Add --ignore {name}{instance}. If it is a feature, name it in --features."
+        )
 
     def header_error(self, fault: str) -> InputError:
         place = f", {self.places.name} {self.header_line}" if self.header_line else ""
