@@ -12,7 +12,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +46,15 @@ class Instance:
     parameters: Mapping[str, Any] = field(default_factory=dict)
     digest: str = ""
     problem: "Problem | None" = None  # Where it is in memory already.
+
+    @cached_property
+    def roles(self) -> tuple[str, ...]:
+        """Which of cost, score, weight and known the problem brings with it."""
+        from mirsolve.files.metadata import stored_roles
+
+        if self.problem is not None:
+            return self.problem.extra_columns
+        return stored_roles(self.files["data"]) if "data" in self.files and not self.reading.get("ignore") else ()
 
     def current_digest(self) -> str:
         contents = {role: _file_digest(path) for role, path in self.files.items()}

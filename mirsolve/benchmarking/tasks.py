@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -76,30 +77,36 @@ def make_tasks(
     require_known(f"The {name} model", "option", options, ["model", *model.goal, *LIMITS, "seed", "seeds"])
     goal = model.checked({key: _plain(key, options.get(key, default), default) for key, default in model.goal.items()})
     seeds = _seeds(options.get("seed", Options.seed), options.get("seeds", 1))
-    # The instances of one call are read alike.
-    terms = _terms(goal, instances[0])
-    variants = []
-    for method in methods or parse_methods(model.default_methods(terms)):
-        if method.function is None:
-            model.require_method(method.name, terms)
-        elif name != "linear":
-            raise InputError(f"Your own method {method.label} gives coefficients, so it needs --model linear.")
-        if shared := set(method.settings) & {"model", "seed", "seeds", *model.goal}:
-            raise InputError(f"Methods cannot differ in {min(shared)}. Set it for the problem, not for {method.label}.")
-        settings = {setting: value for setting, value in method.settings.items() if setting not in LIMITS}
-        limits = _limits({**options, **method.settings, **forced})
-        variants.append((method.label, method.name, settings, limits, method.function))
-    return [Task(each, name, goal, *variant, seed) for each in instances for variant in variants for seed in seeds]
+    tasks: list[Task] = []
+    for terms, alike in groupby(instances, lambda instance: _terms(goal, instance)):
+        group, variants = list(alike), []
+        for method in methods or parse_methods(model.default_methods(terms)):
+            _check_method(method, name, terms, group[0])
+            settings = {setting: value for setting, value in method.settings.items() if setting not in LIMITS}
+            limits = _limits({**options, **method.settings, **forced})
+            variants.append((method.label, method.name, settings, limits, method.function))
+        tasks += [Task(each, name, goal, *variant, seed) for each in group for variant in variants for seed in seeds]
+    return tasks
+
+
+def _check_method(method: Method, model: str, terms: set[str], instance: Instance) -> None:
+    if method.function is None:
+        try:
+            MODELS[model].require_method(method.name, terms)
+        except InputError as error:
+            held = f" {instance.name} holds the columns: {', '.join(instance.roles)}." if instance.roles else ""
+            raise InputError(f"{error}{held}") from None
+    elif model != "linear":
+        raise InputError(f"Your own method {method.label} gives coefficients, so it needs --model linear.")
+    if shared := set(method.settings) & {"model", "seed", "seeds", *MODELS[model].goal}:
+        raise InputError(f"Methods cannot differ in {min(shared)}. Set it for the problem, not for {method.label}.")
 
 
 def _terms(goal: Goal, instance: Instance) -> set[str]:
-    """The options and columns that a method must honour, as far as they show without reading a file."""
-    from mirsolve.data.objective import Objective
-
+    """The options and columns that a method must honour, as far as they show without reading a whole file."""
     used = {role: instance.reading.get(role) is not None for role in ("cost", "weight", "known", "score")}
     used |= {"ridge": bool(goal.get("ridge")), "unmatched-cost": goal.get("unmatched_cost") is not None}
-    held = set() if instance.problem is None else Objective.columns(instance.problem)
-    return held | {term for term in used if used[term]}
+    return {*instance.roles, *(term for term in used if used[term])}
 
 
 def _plain(name: str, value: Any, default: Any) -> Any:

@@ -1,5 +1,8 @@
 """What our JSON and binary formats share: the version, the names and the planted truth."""
 
+import re
+import zipfile
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import msgspec
@@ -12,6 +15,13 @@ from mirsolve.data.problem import Problem, Truth
 from mirsolve.files.source import Source
 
 FORMAT = "mirsolve-problem"
+# How each role shows near the start of our JSON.
+_ROLE_KEYS = {
+    "cost": rb'"costs": *\[ *\d',
+    "score": rb'"scores": *\[ *\d',
+    "weight": rb'"weight": *\d',
+    "known": rb'"known": *\[ *[tfn]',
+}
 Name = str | int | float
 
 
@@ -57,6 +67,17 @@ def checked(source: Source, saved: Any, shape: type[Shape]) -> Shape:
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise InputError(f'{source.name} is not a problem file: it lacks "format": "{FORMAT}". {remedy}')
     return convert(saved, shape, source.name, "a problem file", remedy)
+
+
+def stored_roles(path: str) -> tuple[str, ...]:
+    """The further roles in a file of ours, as far as its start or its list of arrays shows them."""
+    with suppress(OSError, zipfile.BadZipFile), open(path, "rb") as stream:
+        start = stream.read(1 << 20)
+        if start.startswith(b"PK") and "description.npy" in (names := zipfile.ZipFile(stream).namelist()):
+            return tuple(role for role in _ROLE_KEYS if any(name.startswith(role) for name in names))
+        if FORMAT.encode() in start:
+            return tuple(role for role, key in _ROLE_KEYS.items() if re.search(key, start))
+    return ()
 
 
 def describe(problem: Problem) -> dict[str, Any]:

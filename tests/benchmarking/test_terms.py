@@ -82,6 +82,18 @@ def test_an_unable_method_is_refused_before_any_run_and_is_no_default(options, t
     assert defaults & {"bnb", "pir"} == {"bnb"}
 
 
+@pytest.mark.parametrize("name", ["held.json", "held.npz"])
+def test_bench_sees_the_columns_that_a_file_holds(name, monkeypatch):
+    monkeypatch.setitem(METHODS, "pir", METHODS["pir"]._replace(supports=frozenset()))
+    mirsolve.write(mirsolve.read("t.csv", **COLUMNS), name)
+    mirsolve.write(mirsolve.read("t.csv", features="x"), f"plain-{name}")
+    with pytest.raises(mirsolve.InputError, match=f"pir cannot honour --cost.*{name} holds .* cost, weight, known"):
+        mirsolve.bench(name, "bnb,pir", output="out", on_start=pytest.fail)
+    tasks = plan([f"*{name}"], None, {}, {}, Path("out"))
+    assert [task.instance.name for task in tasks if task.method == "pir"] == [f"plain-{name}"]
+    assert plan([name], "pir", {}, {"ignore": ["cost", "weight", "known"]}, Path("out"))
+
+
 def test_compare_sees_the_columns_of_a_problem():
     problem = mirsolve.read("t.csv", **COLUMNS)
     with pytest.raises(mirsolve.InputError, match="target model cannot honour --cost"):
