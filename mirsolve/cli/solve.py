@@ -21,6 +21,11 @@ from mirsolve.linear.methods import METHODS
 @seed_option
 @click.option("--start", metavar="RESULT", help="Continue from a saved result.")
 @click.option("--polish", is_flag=True, help="Follow the method with a local search.")
+@click.option(
+    "--within", type=float, metavar="SHARE", help="Describe all solutions with up to (1 + SHARE) times the least loss."
+)
+@click.option("--checkpoint", metavar="FILE", help="Keep the proof's state there; the same command goes on from it.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run the proof on a Dask cluster.")
 @tuning_options
 @reading_options
 @json_option
@@ -36,10 +41,11 @@ def solve_command(
     from mirsolve.files import read
     from mirsolve.linear.solve import solve
 
-    check_outputs(file, output, plot=plot)
+    check_outputs(file, output, options["checkpoint"], plot=plot)
     problem = read(file, **reading)
-    with showing_progress(quiet) as on_progress:
-        result = solve(problem, on_progress=on_progress, **without_unset(options))
+    with showing_progress(quiet) as display:
+        on_estimate = None if display is None else display.keep_estimate
+        result = solve(problem, on_progress=display, on_estimate=on_estimate, **without_unset(options))
     # Each of the two must happen even if the other fails, on a full disk or a closed pipe.
     try:
         if output is not None:
@@ -50,4 +56,9 @@ def solve_command(
         from mirsolve.cli.plotting import primaries_plot, save_plot
 
         save_plot(primaries_plot(problem, result), plot)
+    if not as_json:
+        from mirsolve.cli.caution import caution
+
+        if text := caution(problem, result):
+            click.echo("\n" + text)
     sys.exit(130 if result.interrupted else 1 if result.objective is None else 0)

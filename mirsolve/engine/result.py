@@ -14,12 +14,12 @@ from mirsolve.base.errors import InputError, MirsolveError
 from mirsolve.data.objective import Objective
 from mirsolve.data.problem import Problem
 from mirsolve.engine.primaries import ASSIGNMENT_COLUMNS, AssignmentTable, Entries, LazyEntries
-from mirsolve.engine.primaries import describe_assignment as describe_assignment
 from mirsolve.engine.run import Status, StopReason
 from mirsolve.engine.verification import linear_faults
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -51,8 +51,14 @@ class Result(Document):
     nodes: int = 0
     intercept: float | None = None
     coefficients: dict[str, float] | None = None
+    alternatives: list[dict[str, Any]] = field(default_factory=list)
+    within: float | None = None
+    ranges: dict[str, list[float | None]] | None = None
+    loose_ranges: list[str] = field(default_factory=list)
     levels: Levels = field(default_factory=dict)
     read_options: ReadOptions = field(default_factory=dict)
+    left_out: Mapping[str, Any] = field(default_factory=dict)
+    id_types: Mapping[str, str] = field(default_factory=dict)
     trace: list[dict[str, float]] = field(default_factory=list)
     assignment: Entries = LazyEntries()  # type: ignore[assignment]  # noqa: RUF009
 
@@ -110,16 +116,28 @@ class Result(Document):
         """The assignment, with a row for each bag."""
         import pandas as pd
 
-        return pd.DataFrame(self.assignment, columns=list(ASSIGNMENT_COLUMNS))
+        from mirsolve.data.id_types import with_id_types
+
+        columns = [*ASSIGNMENT_COLUMNS, *["certain"] * (self.within is not None)]
+        return with_id_types(pd.DataFrame(self.assignment, columns=columns), self.id_types)
+
+    def plot(self, problem: Problem | None = None, axes: Any = None) -> Figure:
+        """Label against prediction for the primaries; with the problem that was solved, for their rivals too."""
+        from mirsolve.engine.plotting import primaries_plot
+
+        return primaries_plot(self, problem, axes)
+
+    def _repr_html_(self) -> str:
+        from mirsolve.base.notebook import html_summary
+
+        facts = {name: getattr(self, name) for name in ("status", "objective", "lower_bound", "method", "intercept")}
+        rows = list((self.coefficients or {}).items())
+        return html_summary(type(self).__name__, facts, ("feature", "coefficient"), rows)
 
     def __repr__(self) -> str:
         return (
             f"Result({self.status}, objective={self.objective}, lower_bound={self.lower_bound}, method={self.method})"
         )
-
-
-def relative_gap(objective: float, lower_bound: float, exact_fit: float) -> float:
-    return 0.0 if objective <= exact_fit else (objective - lower_bound) / objective
 
 
 def coefficients_for(problem: Problem, coefficients: Mapping[str, float] | None) -> Floats:

@@ -1,5 +1,6 @@
 """From a finished run to a Result. The objective is recomputed from the user's data, and decides the status."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,9 @@ NAMED = 20
 CANCELLING = 1e4
 
 
-def conclude(run: Run, method: str, reason: StopReason, settle_ties: bool = True) -> Result:
+def conclude(
+    run: Run, method: str, reason: StopReason, settle_ties: bool = True, alternatives: Sequence[Answer] = ()
+) -> Result:
     """`reason` is why the method ended, should neither a proof nor the clock explain it."""
     problem, objective = run.design.problem, run.design.objective
     answer = _with_ties_settled(problem, objective, run.answer) if settle_ties else run.answer
@@ -48,8 +51,8 @@ def conclude(run: Run, method: str, reason: StopReason, settle_ties: bool = True
         nodes=run.nodes,
         box=box,
         box_bound=box_bound,
-        intercept=intercept,
-        coefficients=dict(zip(problem.feature_names, coefficients.tolist(), strict=True)),
+        **_model_fields(problem, answer),
+        alternatives=[{"objective": other.objective} | _model_fields(problem, other) for other in alternatives],
         trace=[progress._asdict() for progress in run.trace],
         assignment=assignment,
     )
@@ -91,8 +94,15 @@ def _result(problem: Problem, objective: Objective, options: Options, clock: Clo
         seconds=clock.elapsed,
         levels={column: list(levels) for column, levels in problem.levels.items()},
         read_options=dict(problem.read_options),
+        left_out=dict(problem.left_out),
+        id_types=dict(problem.id_types),
         **outcome,
     )
+
+
+def _model_fields(problem: Problem, answer: Answer) -> dict[str, Any]:
+    coefficients = dict(zip(problem.feature_names, answer.model.coefficients.tolist(), strict=True))
+    return {"intercept": answer.model.intercept, "coefficients": coefficients}
 
 
 def _with_ties_settled(problem: Problem, objective: Objective, answer: Answer) -> Answer:

@@ -38,7 +38,7 @@ class Run(run.Run[Solution]):
         self.box: BoxBound | None = None
         self.on_improvement: Callable[[], None] | None = None
         self.near_share = design.options.closing_gap
-        self.met: dict[bytes, tuple[Presolved, Floats]] = {}  # The latest models within that share of the best.
+        self.met: dict[bytes, tuple[float, Presolved, Floats]] = {}  # The latest models within that share of the best.
         self._answer: Answer | None = None
 
     @property
@@ -83,7 +83,7 @@ class Run(run.Run[Solution]):
         floor = self.bags.n_bags * LOOSEST_FIT**self.bags.power * root.exact
         if loss * (self.loss_unit / root.loss_unit) <= max(root.loss * (1 + root.near_share), floor):
             with root._lock:
-                root.met[(beta.round(3) + 0.0).tobytes()] = self.design, beta
+                root.met[(beta.round(3) + 0.0).tobytes()] = loss * self.loss_unit, self.design, beta
                 if len(root.met) > MOST_MET:
                     del root.met[next(iter(root.met))]
 

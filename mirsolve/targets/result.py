@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _LINEAR_FIELDS = {"fit_intercept", "coef_bound", "bounds", "base", "ridge", "unmatched_cost", "columns", "nodes"}
 _LINEAR_FIELDS |= {"crowded_bags", "intercept", "coefficients", "box", "box_bound"}
+_LINEAR_FIELDS |= {"alternatives", "within", "ranges", "loose_ranges"}
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)

@@ -1,5 +1,6 @@
 """A box on the coefficients that provably holds every better model, as big-M formulations need."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from mirsolve.base.arrays import Floats
@@ -51,10 +52,12 @@ class _FixedCutoff(Run):
         return solution
 
 
-def prove_enclosure(run: Run, seconds: float, target: float | None = None) -> Enclosure | None:
+def prove_enclosure(
+    run: Run, seconds: float, target: float | None = None, units: Iterable[float] = UNITS
+) -> Enclosure | None:
     """A box outside which the loss reaches `target`, by default the run's cutoff. None if there is no proof."""
     clock = run.clock.part(seconds)
-    for unit in UNITS:
+    for unit in units:
         searched = run if target is None else _FixedCutoff(run, clock.part(seconds), target)
         search = BoxSearch(searched, unit, far_only=True)
         while not (search.finished or clock.stopped or searched.clock.stopped) and search.advance(0):

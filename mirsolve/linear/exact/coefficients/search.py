@@ -49,7 +49,7 @@ class CoefficientSearch:
             run, coordinates = self._searches[0].run, self._searches[0].coordinates
             # Only the near box follows a bound exactly.
             limit = coordinates.unit if run.bags.bounded else ASTRAY
-            if not run.is_task and np.abs(run.incumbent.beta - coordinates.origin).max(initial=0.0) > limit:
+            if not run.root.is_task and np.abs(run.incumbent.beta - coordinates.origin).max(initial=0.0) > limit:
                 self._searches[0] = BoxSearch(run)
             searches = self._searches.copy()
         # A thread must come back to every search, since it may hold boxes of each.

@@ -1,0 +1,1 @@
+"""Proofs that outlive their process, or that run on a cluster."""

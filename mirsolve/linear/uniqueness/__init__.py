@@ -1,0 +1,1 @@
+"""Whether the answer is unique: other models that do as well, and what all such solutions share."""

@@ -1,0 +1,150 @@
+"""The bags whose primary is the same in all solutions within a level. formulations/within.md has the argument."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from mirsolve.base.arrays import Flags, Floats, Ints, bag_of_rows
+from mirsolve.base.clock import untimed
+from mirsolve.data.objective import UNMATCHED, Answer
+from mirsolve.engine.assignment import CrowdedBagsError
+from mirsolve.linear.exact.coefficients.box_search import BoxSearch
+from mirsolve.linear.exact.coefficients.enclosure import prove_enclosure
+from mirsolve.linear.presolve.candidates import find_candidates
+from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING
+from mirsolve.linear.refit.descent import Solution, evaluate
+from mirsolve.linear.run import Run
+from mirsolve.linear.uniqueness.questions import Level, Question
+
+# With no more bags in doubt than this, asking about each costs less than enclosing the solutions first.
+FEW_BAGS = 8
+
+
+class _QuestionInCube(Question):
+    """It has only some rows of the design, in the design's coordinates."""
+
+    def _checked(self, solution: Solution) -> Answer | None:
+        return None
+
+
+class Certainty:
+    """Rows are those of a design with every allowed row: a dominated row is primary in some solutions too."""
+
+    def __init__(self, run: Run, level: Level) -> None:
+        problem, best = run.design.problem, run.answer
+        candidates = find_candidates(problem, run.design.objective, dominated=True)
+        self._run, self._level, self._design = run, level, run.design.variant(candidates, origin=best.model)
+        self._bags = bags = self._design.bags
+        self._owners, self._own = bag_of_rows(bags.offsets), self._primaries_of(best)
+        names = np.arange(len(bags.features))
+        if problem.instance_ids is not None:
+            rows = self._design.rows
+            names[: len(rows)] = np.where(rows == UNMATCHED, -1, problem.instance_codes()[rows])
+        self._rivals = names != names[self._own][self._owners]
+        self._possible = np.ones(len(names), bool)
+        self._varies, self._doubted = np.zeros((2, bags.n_bags), bool)
+        self._note_answer(best)
+
+    def decide(self, solutions: Sequence[Answer], patience: float) -> list[bool | None]:
+        """For each bag, whether its primary is certain; None where time or rounding leaves that open.
+
+        `solutions` are some within the level, and `patience` is the seconds to spend on a cube round them all.
+        """
+        for answer in solutions:
+            if not self._run.clock.stopped:
+                self._note_answer(answer)
+        radius = self._enclose(patience) if np.count_nonzero(self._open()) > FEW_BAGS else None
+        if radius is not None:
+            self._rule_out(radius)
+        for bag in np.flatnonzero(self._open()).tolist():
+            if not self._varies[bag]:
+                self._doubted[bag] = self._run.clock.stopped or self._may_vary(bag, radius)
+        certain = np.where(self._doubted & ~self._varies, np.array(None), ~self._varies)
+        return certain[: self._design.problem.n_bags].tolist()
+
+    def _open(self) -> Flags:
+        return np.logical_or.reduceat(self._rivals & self._possible, self._bags.offsets[:-1]) & ~self._varies
+
+    def _primaries_of(self, answer: Answer) -> Ints:
+        ends = self._design.problem.offsets[1:]
+        keys = np.where(answer.primaries == UNMATCHED, 2 * ends - 1, 2 * answer.primaries)
+        return np.append(np.searchsorted(self._design.candidates.keys, keys), self._bags.offsets[len(ends) : -1])
+
+    def _note_answer(self, answer: Answer) -> None:
+        losses = np.abs(self._design.residuals(answer.model)) ** self._bags.power + self._bags.costs
+        self._note(losses, self._primaries_of(answer))
+
+    def _note(self, losses: Floats, primaries: Ints) -> None:
+        """A solution within the level shows its own primaries, and each row that one bag could afford to move to."""
+        bags, spare = self._bags, self._level.accepted / self._design.loss_unit - losses[primaries].sum()
+        affordable = losses - losses[primaries][self._owners] <= spare
+        if bags.injective:
+            affordable &= ~np.isin(bags.instances, bags.instances[primaries])
+        affordable[primaries] = True
+        self._varies[self._owners[affordable & self._rivals]] = True
+
+    def _enclose(self, seconds: float) -> float | None:
+        """The half-width of a cube round the best model that holds every solution within the level."""
+        bags, centred = self._bags, Question(self._design, self._run, self._level)
+        least = 2 * (centred.cutoff / bags.n_bags) ** (1 / bags.power) * min(self._level.share, 1.0) ** 0.5
+        units = least * 2.0 ** np.arange(max(np.log2(32 / least), 1))
+        cube = prove_enclosure(centred, seconds, centred.cutoff * (1 + 2e-9), units) if bags.width else None
+        return None if cube is None else float(np.abs(cube.box).max())
+
+    def _rule_out(self, radius: float) -> None:
+        """Drop the rows that would cost more, anywhere in the cube, than the level leaves above the lower bound."""
+        bags, own, owners = self._bags, self._own, self._owners
+        misses, sizes = np.abs(bags.targets), np.abs(bags.features).sum(axis=1)
+        reach = radius * (sizes * (1 + ENTRY_ROUNDING) + bags.resolution.sum()) + ENTRY_ROUNDING * misses
+        highest = (misses + reach)[own] ** bags.power + bags.costs[own]
+        rises = np.maximum(misses - reach, 0.0) ** bags.power + bags.costs - highest[owners]
+        rises[own] = 0.0
+        room = (self._level.excluded - self._run.bound * self._run.loss_unit) / self._design.loss_unit * (1 + 1e-9)
+        while True:
+            falls = np.minimum.reduceat(np.where(self._possible, rises, 0.0), bags.offsets[:-1])
+            groups = self._linked_groups()
+            too_dear = self._possible & (rises + (np.bincount(groups, falls)[groups] - falls)[owners] > room)
+            if not too_dear.any():
+                return
+            self._possible &= ~too_dear
+
+    def _linked_groups(self) -> Ints:
+        """A number for each bag. Two bags share one if either may take the other's instance."""
+        bags = self._bags
+        if not bags.injective:
+            return np.arange(bags.n_bags)
+        with untimed():
+            from scipy.sparse import coo_array, csgraph
+        holders = np.full(bags.instances.max() + 1, -1)
+        holders[bags.instances[self._own]] = np.arange(bags.n_bags)
+        rows = np.flatnonzero(self._possible & (holders[bags.instances] >= 0))
+        links = np.ones(len(rows)), (self._owners[rows], holders[bags.instances[rows]])
+        return csgraph.connected_components(coo_array(links, (bags.n_bags, bags.n_bags)), directed=False)[1]
+
+    def _may_vary(self, bag: int, radius: float | None) -> bool:
+        """Ask for a solution without the bag's primary. False only if there is none."""
+        kept = np.flatnonzero(self._possible & (self._rivals | (self._owners != bag)))
+        try:
+            if radius is not None:
+                return self._has_solution_in_cube(kept, radius)
+            outcome = Question(self._design.restricted(kept), self._run, self._level).decide()
+        except CrowdedBagsError:
+            return False
+        if isinstance(outcome, Answer):
+            self._note_answer(outcome)
+        return bool(outcome)
+
+    def _has_solution_in_cube(self, kept: Ints, radius: float) -> bool:
+        question, origin = _QuestionInCube(self._design, self._run, self._level), np.zeros(self._bags.width)
+        question.bags = self._bags.on_rows(kept, np.searchsorted(kept, self._bags.offsets))
+        question.offer(evaluate(question.bags, origin))
+        question.polish(origin)
+        if not question.found:
+            search = BoxSearch(question, radius, origin=origin)
+            search.start_from(search.coordinates.near_box()[None], np.zeros(1))
+            while not question.done and search.advance(0):
+                pass
+            question.raise_bound(search.bound)
+        if question.found:
+            self._note(self._bags.losses(question.incumbent.beta), kept[question.incumbent.primaries])
+        return question.found or not question.proved
