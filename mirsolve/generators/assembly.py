@@ -23,6 +23,11 @@ def check_size(rows: int, features: int) -> None:
         raise InputError(f"The problem asked for has {rows:,} rows, and the limit is {MOST_ROWS:,}. Use fewer bags.")
 
 
+def unit_vectors(count: int, features: int, rng: np.random.Generator) -> Floats:
+    vectors = rng.standard_normal((count, features))
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
 @dataclass(frozen=True)
 class Layout:
     """Bags without features: the instance number on each row, the bags' offsets, and each bag's primary row."""

@@ -63,6 +63,7 @@ def _shape(bags: int, size: int) -> tuple[Parameter, ...]:
 
 
 _SEED = Parameter("seed", "whole", "The same seed gives the same problem.", 0, low=0)
+_NOISE = Parameter("noise", "real", "The labels' standard error, as a share of the signal.", 0.1, low=0, high=1000)
 _SAMPLED_BAGS = Parameter("bags", "whole", "Sample this many bags, instead of listing them all.")
 _RESCALE = Parameter(
     "rescale", "real", "Make bags disjoint: shrink each by a random share below half of this.", 0.0, low=0, high=1
@@ -81,11 +82,34 @@ FAMILIES = {
         "Gaussian instances, labelled by a planted linear model.",
         (
             *_shape(bags=100, size=3),
-            Parameter("noise", "real", "The labels' standard error, as a share of the signal.", 0.1, low=0, high=1000),
+            _NOISE,
             Parameter("outliers", "real", "Share of labels with an error ten times the signal.", 0.0, low=0, high=1),
             Parameter("min_size", "whole", "Make bags ragged, with sizes from this to --size."),
             Parameter("overlap", "real", "Share of the instances that lie in two bags.", 0.0, low=0, high=1),
             Parameter("pool", "whole", "Draw every bag from one pool of this many instances.", high=10**12),
+            _SEED,
+        ),
+    ),
+    "blocks": Family(
+        "blocks",
+        "Blocked linkage: each label belongs to one instance of its block. Solve with --injective.",
+        (
+            Parameter("blocks", "whole", "Number of blocks. One block is a shuffled regression.", 60),
+            Parameter("size", "whole", "Instances in a block.", 5),
+            Parameter("labels", "whole", "Bags in a block.  [default: one for each instance]"),
+            Parameter("features", "whole", "Number of features.", 3),
+            _NOISE,
+            _SEED,
+        ),
+    ),
+    "clusterwise": Family(
+        "clusterwise",
+        "Points near one of several lines, with an instance for each line.",
+        (
+            Parameter("points", "whole", "Number of points, and so of bags.", 90),
+            Parameter("lines", "whole", "Number of lines.", 3),
+            Parameter("features", "whole", "Slopes of each line, which also has an intercept.", 2),
+            _NOISE,
             _SEED,
         ),
     ),

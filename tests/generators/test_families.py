@@ -10,6 +10,7 @@ LINEAR = [
     ("planted", {"bags": 900, "noise": 0}),
     ("planted", {"bags": 900, "noise": 0, "overlap": 0.5}),
     ("planted", {"bags": 900, "noise": 0, "pool": 1000}),
+    ("blocks", {"blocks": 300, "size": 4, "labels": 3, "noise": 0}),
     ("dictatorship", {"bags": 900, "dimension": 20, "rescale": 0.1}),
     ("label-cover", {"bags": 900, "rescale": 0.1}),
     ("3sat", {"clauses": 900, "satisfiable": True}),
@@ -17,7 +18,7 @@ LINEAR = [
 RECIPES = [*LINEAR, ("synthetic", {"bags": 900, "size": 3, "temperature": 20, "held_out": 1})]
 
 
-@pytest.mark.parametrize(("family", "parameters"), LINEAR)
+@pytest.mark.parametrize(("family", "parameters"), [*LINEAR, ("clusterwise", {"noise": 0})])
 def test_the_planted_model_fits_its_primaries_exactly(family, parameters):
     problem = generate(family, **parameters)
     truth = problem.truth
@@ -46,7 +47,7 @@ def test_primaries_are_injective_and_no_position_reveals_them(family, parameters
 @pytest.mark.parametrize(
     ("family", "parameters", "message"),
     [
-        ("plantd", {}, "Choose from: planted, synthetic"),
+        ("plantd", {}, "Choose from: planted, blocks"),
         ("planted", {"bgas": 3}, "Choose from: bags, size"),
         ("planted", {"bags": 0}, "whole number of 1 or more"),
         ("planted", {"bags": 2.5}, "whole number"),
@@ -62,6 +63,9 @@ def test_primaries_are_injective_and_no_position_reveals_them(family, parameters
         ("planted", {"bags": np.int64(2**62), "size": np.int64(4)}, "limits"),
         ("planted", {"features": 10**12}, "limits"),
         ("planted", {"bags": 10**8, "features": 1}, "fewer bags"),
+        ("blocks", {"size": 3, "labels": 4}, "--labels"),
+        ("blocks", {"blocks": 1, "size": 10**6}, "limit"),
+        ("clusterwise", {"lines": 10**6}, "limit"),
         ("synthetic", {"size": 3, "overlap": 0.1}, "--temperature"),
         ("synthetic", {"overlap": 0.1, "temperature": 3}, "Give one"),
         ("synthetic", {"bags": 10**6, "overlap": 0.1}, "fewer bags"),
