@@ -10,7 +10,9 @@ from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.jit import inner, kernel
 from mirsolve.base.simd import LANES, load, multiply_add, splat, store
 from mirsolve.engine.bags import Bags, predict_row
+from mirsolve.engine.blocks import Blocks
 from mirsolve.engine.matching import match_bags
+from mirsolve.engine.sorted_matching import SortingRoom, match_sorted
 
 # Random numbers are read from tables of this length, a power of two.
 TABLE = 4096
@@ -139,6 +141,7 @@ def _step(triangle: Floats, lower: Floats, upper: Floats, beta: Floats, misfit: 
 def anneal(
     bags: Bags,
     instances: Ints | None,
+    sorting: tuple[Blocks, SortingRoom] | None,
     models: Floats,
     levels: Floats,
     priors: Floats,
@@ -151,7 +154,7 @@ def anneal(
     A level is the mean loss that the noise would sustain. Level 0 is plain alternation, which ends the row once it
     stops helping. `priors` holds each model's prior precision, `tables` a row of Gumbel and a row of normal numbers,
     and `state` a seed. `instances` is None where primaries may repeat, so that matching is not compiled. Otherwise an
-    injective assignment must exist.
+    injective assignment must exist. If all blocks are sortable, `sorting` stands in for it, and labels take the noise.
     """
     count, width = len(bags.offsets) - 1, models.shape[1]
     stride = width - width % LANES + LANES
@@ -162,7 +165,14 @@ def anneal(
         beta, loss, coldest = models[model], 0.0, np.inf
         for sweep in range(levels.shape[1]):
             level = levels[model, sweep]
-            state = _draw_rows(bags, beta, bags.power * level, tables[0], state, costs, primaries)
+            if sorting is None:
+                state = _draw_rows(bags, beta, bags.power * level, tables[0], state, costs, primaries)
+            else:
+                spread = np.sqrt(level) if bags.power == 2 else level
+                for bag in range(count):
+                    state = _advance(state)
+                    costs[bag] = spread * tables[1, (state >> 40) & (TABLE - 1)]
+                match_sorted(bags, sorting[0], beta, costs, sorting[1], primaries)
             if instances is not None:
                 prices = np.zeros(instances.max() + 1)
                 match_bags(costs, bags.offsets, instances, primaries, prices, crowded, np.inf)

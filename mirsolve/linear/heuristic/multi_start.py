@@ -6,7 +6,7 @@ from itertools import chain
 import numpy as np
 
 from mirsolve.base.arrays import Floats
-from mirsolve.linear.heuristic.chains import Batch, Chains
+from mirsolve.linear.heuristic.chains import ChainBatch, Chains
 from mirsolve.linear.heuristic.local import alternate, swap
 from mirsolve.linear.heuristic.subsamples import subsamples_of
 from mirsolve.linear.refit.descent import Solution, evaluate
@@ -32,7 +32,7 @@ class MultiStart:
         self.best = run.incumbent
         self.samples = subsamples_of(run)
         self.attempts = self.returns = 0
-        self._run, self._random, self._swap_trials = run, random, swap_trials
+        self._run, self._random, self._swap_trials = run, random, 0 if self.samples[-1].is_pool else swap_trials
         self._chains = [Chains(sample.bags, random) for sample in self.samples]
         self._swapped: set[np.float32] = set()
 
@@ -90,7 +90,7 @@ class MultiStart:
                 yield sample.step_work
         return solution
 
-    def _ranked(self, level: int, *batches: Batch) -> Generator[float, None, Floats]:
+    def _ranked(self, level: int, *batches: ChainBatch) -> Generator[float, None, Floats]:
         """Run the chains. Returns their models, best first and without repeats."""
         losses = []
         for batch in batches:

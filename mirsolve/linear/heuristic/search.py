@@ -59,11 +59,11 @@ class Searcher:
         # Each kind of move gets a share of the work. The relaxation is the stronger, the more features there are.
         self._moves: list[tuple[Iterator[float], float]] = [(self._perturbations(), 1.0)] if whole.is_small else []
         for level, sample in enumerate(starts.samples):
-            if level == 0 or sample.is_small:
+            if (level == 0 or sample.is_small) and not sample.is_pool:
                 self._moves.append((self._relaxations(level), min(width / 6, 4.0) / 2**level))
             if sample.is_small or (level == 0 and sample.takes_chains):
                 self._moves.append((self._annealings(level), 1 / 2**level))
-            if sample.is_small and width <= SUBSET_WIDTH:
+            if sample.is_small and width <= SUBSET_WIDTH and not sample.is_pool:
                 self._moves.append((self._subset_starts(level), 1 / 2**level))
         self._turns = [0.0] * len(self._moves)
 

@@ -31,9 +31,10 @@ def _starting_steps(starts: MultiStart) -> Iterator[float]:
     width = sample.bags.width
     sweeps = min(8 + 2 * width, 60)
     count = int(min(MOST_WORK / sample.sweep_work / sweeps, 8 * 1.5 ** min(max(width - 4, 0), 10)))
+    count = max(count, sample.is_pool)
     if starts.best.beta.any():  # The user's start.
         yield from starts.descend(starts.best.beta, -1)
-    if width >= RELAXED_WIDTH or not count:
+    if (width >= RELAXED_WIDTH and not sample.is_pool) or not count:
         yield from starts.relax(0, 32, 50)
     if count:
         yield from starts.anneal(0, count, sweeps)

@@ -6,8 +6,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from mirsolve.engine.assignment import is_mostly_sorted
 from mirsolve.engine.bags import Bags
-from mirsolve.linear.heuristic.chains import sweep_work
+from mirsolve.engine.blocks import blocks_of
+from mirsolve.linear.heuristic.chains import sorts, sweep_work
 from mirsolve.linear.heuristic.soft_em import SoftEM
 from mirsolve.linear.run import Run
 
@@ -20,6 +22,8 @@ STEP_OVERHEAD = 2e-5
 LONGEST_SWEEP = 0.05
 # Swaps and perturbations cost as much as the whole problem, and beyond this many entries their gains are negligible.
 MOST_REFINED = 1e6
+# In bags this large, a method that reads every row cannot keep up with sorting.
+POOL = 16
 
 
 class Subsample:
@@ -30,7 +34,8 @@ class Subsample:
         self.sweep_work = sweep_work(bags)
         self.step_work = STEP_OVERHEAD + STEP_SWEEPS[bags.power] * self.sweep_work
         self.takes_chains = self.sweep_work < LONGEST_SWEEP
-        self.is_small = self.takes_chains and bags.features.size < MOST_REFINED
+        self.is_pool = self.takes_chains and len(bags.features) > POOL * bags.n_bags and sorts(bags)
+        self.is_small = self.is_pool or (self.takes_chains and bags.features.size < MOST_REFINED)
 
     @cached_property
     def relaxation(self) -> SoftEM:
@@ -55,6 +60,13 @@ def _samples(bags: Bags, seed: int) -> list[Bags]:
     # Several times the bags from which a planted model can be told from chance.
     size = max(FEWEST_BAGS, int(bags.width * (10 + 2 * len(bags.features) / count)))
     while (3 if not samples else 6) * size < count:
-        samples.append(bags.select(np.sort(np.random.default_rng([seed, size]).choice(count, size, replace=False)))[0])
+        random = np.random.default_rng([seed, size])
+        if is_mostly_sorted(bags):  # Part of a block would have rows to spare, and hide the model.
+            blocks = blocks_of(bags)
+            chosen = blocks.bags_of(random.permutation(len(blocks.sizes)) < len(blocks.sizes) * size / count)
+        else:
+            chosen = random.choice(count, size, replace=False)
+        if 2 * len(chosen) < count:
+            samples.append(bags.select(np.sort(chosen))[0])
         size *= GROWTH
     return samples

@@ -8,8 +8,8 @@ import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.clock import Clock
-from mirsolve.engine.assignment import match
-from mirsolve.engine.bags import Bags, row_losses
+from mirsolve.engine.assignment import best_primaries
+from mirsolve.engine.bags import Bags
 from mirsolve.linear.refit.large_fits import approach_fit, fit_many_deviations, fit_normal_equations, undecided_rows
 from mirsolve.linear.refit.least_absolute import fit_deviations
 from mirsolve.linear.refit.least_squares import fit_squares
@@ -30,14 +30,10 @@ def evaluate(bags: Bags, beta: Floats, clock: Clock | None = None) -> Solution:
     """The model with its best primaries. If the clock stops a long matching, the loss is infinite."""
     if not np.abs(beta) @ (bags.resolution + MOST_ROUNDING / LARGEST_BETA) < MOST_ROUNDING:
         beta = np.zeros(bags.width)
-    losses, primaries = np.empty(len(bags.features)), np.empty(bags.n_bags, np.int64)
-    loss = row_losses(bags, beta, losses, primaries)
-    if bags.injective:
-        try:
-            primaries = match(losses, bags.offsets, bags.instances, clock)[0]
-        except TimeoutError:
-            return Solution(np.inf, beta, primaries)
-        loss = float(losses[primaries].sum())
+    try:
+        primaries, loss = best_primaries(bags, beta, clock)
+    except TimeoutError:
+        return Solution(np.inf, beta, bags.offsets[:-1])
     return Solution(loss, beta, primaries)
 
 

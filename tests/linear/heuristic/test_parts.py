@@ -105,7 +105,8 @@ def test_a_matching_resumes_after_its_pauses_and_stops_with_the_clock(monkeypatc
     matrix[bag_of_rows(bags.offsets), bags.instances] = costs
     primaries, _ = match(costs, bags.offsets, bags.instances, Clock(60))
     assert costs[primaries].sum() == pytest.approx(matrix[linear_sum_assignment(matrix)].sum())
-    assert evaluate(bags, np.ones(3), Clock(0)).loss == np.inf
+    unsortable = bags._replace(costs=costs / 100)
+    assert evaluate(unsortable, np.ones(3), Clock(0)).loss == np.inf
 
 
 @pytest.mark.parametrize("closeness", [1e-2, 1e-5, 1e-8, 1e-12])
