@@ -8,25 +8,48 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mirsolve.base.simd import LANES
 from mirsolve.engine.bags import Bags
+from mirsolve.linear.exact.balls.search import applies, batch_seconds
+from mirsolve.linear.exact.balls.space import uses_every_instance
 from mirsolve.linear.refit.descent import Solution
 
 # A search is not tried where one thread would need more numbers than this, or beyond this width.
 MOST_NUMBERS = 1e8
 MOST_BOX_WIDTH = 64
 HOPELESS_SECONDS = 1e9
+# Balls are too small with more instances for each bag than this. A batch of their centres cannot be interrupted.
+MOST_PLENTY, LONGEST_BATCH = 8.0, 0.3
+SETTING_UP = 0.001
 
 
 class Forecast(NamedTuple):
     """Seconds; infinite for a search that is not to be tried."""
 
-    boxes: float
-    assignments: float
-    assignments_at_best: float  # Were there no near ties.
+    boxes: float = math.inf
+    assignments: float = math.inf
+    assignments_at_best: float = math.inf  # Were there no near ties.
+    balls: float = math.inf
 
 
 def forecast(bags: Bags, incumbent: Solution) -> Forecast:
-    return Forecast(_box_seconds(bags, incumbent), *_assignment_seconds(bags, incumbent))
+    others = _box_seconds(bags, incumbent), *_assignment_seconds(bags, incumbent)
+    if not applies(bags) or bags.width > MOST_BOX_WIDTH:
+        return Forecast(*others)
+    unmatched = np.count_nonzero(~bags.features[bags.offsets[1:] - 1].any(axis=1))
+    rows = len(bags.features) - unmatched
+    instances = np.count_nonzero(np.bincount(bags.instances)) - unmatched if bags.injective else rows
+    capped, plenty = 2 * unmatched > bags.n_bags, max(instances / bags.n_bags, 1.0)
+    if not (bags.injective or capped) or plenty > MOST_PLENTY:
+        return Forecast(*others)
+    # The other searches look at each bag alone, and so see little where the bags compete for most instances.
+    crowding = _capped(bags.width * math.log(rows / instances * (1 + capped)) / (2 * plenty))
+    size = max(rows / bags.n_bags, 4.0)
+    growth = math.log(1.9 * size**0.37 * plenty**0.85 * (1 + 0.8 * capped))
+    nodes = 20 * _capped(growth * (bags.width - 2 * uses_every_instance(bags)))
+    batch = batch_seconds(bags)
+    balls = SETTING_UP + nodes * batch / LANES if batch < LONGEST_BATCH else math.inf
+    return Forecast(*(seconds * crowding for seconds in others))._replace(balls=balls)
 
 
 def _held(bags: Bags, incumbent: Solution) -> int:

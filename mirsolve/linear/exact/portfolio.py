@@ -10,6 +10,7 @@ import numpy as np
 
 from mirsolve.base.clock import Clock, in_threads
 from mirsolve.engine.run import StopReason
+from mirsolve.linear.exact.balls.search import BallSearch
 from mirsolve.linear.exact.coefficients.search import CoefficientSearch
 from mirsolve.linear.exact.exact_fit.search import ExactFitSearch
 from mirsolve.linear.exact.groups import GroupSearch
@@ -90,6 +91,7 @@ class Portfolio:
         makers: dict[Turn, Callable[[Run], BoundSearch]] = {
             Turn.BOXES: CoefficientSearch,
             Turn.PRIMARIES: PrimarySearch,
+            Turn.BALLS: BallSearch,
             Turn.GROUPS: lambda run: GroupSearch(run, self._singleton_bound),
         }
         with self._searches_lock:

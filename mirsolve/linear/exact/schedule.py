@@ -1,4 +1,4 @@
-"""Whose turn it is: one of the two exact searches, the heuristic, or a source of partial bounds."""
+"""Whose turn it is: one of the exact searches, the heuristic, or a source of partial bounds."""
 
 import math
 from enum import Enum, auto
@@ -22,6 +22,7 @@ TRIAL_SHARE, TRIAL_LENGTH, LONGEST_TRIAL = 0.1, 5.0, 0.5
 class Turn(Enum):
     BOXES = auto()
     PRIMARIES = auto()
+    BALLS = auto()
     HEURISTIC = auto()
     EXACT_FIT = auto()
     GROUPS = auto()
@@ -38,12 +39,12 @@ class Schedule:
         self.spent = dict.fromkeys(Turn, 0.0)
         self.ended = dict.fromkeys(Turn, False)
         self.stalled = False
-        self._forecast = Forecast(math.inf, math.inf, math.inf)
+        self._forecast = Forecast()
         self._forecast_loss = math.inf
 
     @property
     def exhausted(self) -> bool:
-        """Where rounding keeps one search from a proof, the other may still find one, but not at any price."""
+        """Where rounding keeps one search from a proof, another may still find one, but not at any price."""
         lost = sum(self.spent[turn] for turn in self._exact if self.ended[turn])
         return lost > 0 and all(self.ended[turn] or self.spent[turn] > 1 + 10 * lost for turn in self._exact)
 
@@ -68,7 +69,8 @@ class Schedule:
         total = sum(spent.values()) - (HEAD_START if plausible else 0.0)
         if total > 0:
             shares = self._side_shares(plausible, expected.get(favourite, math.inf) < left, left, total)
-            shares |= {turn: SMALL_SHARE for turn, seconds in expected.items() if seconds < 1e4 * OPTIMISM * left}
+            horizon = OPTIMISM * (expected[favourite] if favourite is Turn.BALLS and plausible else 1e4 * left)
+            shares |= {turn: SMALL_SHARE for turn, seconds in expected.items() if seconds < horizon}
             for turn, share in shares.items():
                 if spent[turn] < share * total and not self.ended[turn]:
                     return turn
@@ -88,7 +90,8 @@ class Schedule:
 
     @property
     def _exact(self) -> dict[Turn, float]:
-        seconds = {Turn.BOXES: self._forecast.boxes, Turn.PRIMARIES: self._forecast.assignments}
+        guess = self._forecast
+        seconds = {Turn.BOXES: guess.boxes, Turn.PRIMARIES: guess.assignments, Turn.BALLS: guess.balls}
         return {turn: each for turn, each in seconds.items() if each < math.inf}
 
     @cached_property
