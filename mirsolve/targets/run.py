@@ -60,6 +60,9 @@ class TargetRun(Run[PointFit]):
         """Descend from a point, and offer the result."""
         fit = descend(self.problem, self.link, point, self.clock)
         self.offer(fit)
+        # A formula's point is a corner at which many spheres only touch, so descent creeps towards it.
+        if not self.exact and np.allclose(fit.point, corner := fit.point.round(), rtol=0, atol=0.05):
+            self.offer(evaluate(self.problem, self.link, corner))
         # Least squares may leave one error above the tolerance where a point nearby has none.
         if not self.decided and fit.loss < 2 * self.tolerance**2:
             self.offer(descend(self.problem, self.link, fit.point, self.clock, slack=0.999 * self.tolerance))

@@ -58,3 +58,9 @@ def test_a_sample_that_no_term_labels_is_inconsistent():
 def test_bad_recipes_are_refused(family, parameters, message):
     with pytest.raises(InputError, match=message):
         generate(family, **parameters)
+
+
+@pytest.mark.parametrize("seed", [0, 5])
+def test_a_satisfiable_formula_is_fitted_exactly(seed):
+    result = target(generate("target-3sat", variables=30, clauses=90, seed=seed), threads=1)
+    assert (result.consistent, result.status, result.gap) == (True, "optimal", 0)
