@@ -54,6 +54,8 @@ def conclude(run: TargetRun, method: str) -> TargetResult:
         seconds=run.clock.elapsed,
         levels={column: list(levels) for column, levels in problem.levels.items()},
         read_options=dict(problem.read_options),
+        left_out=dict(problem.left_out),
+        id_types=dict(problem.id_types),
         trace=[progress._asdict() for progress in run.trace],
         assignment=assignment,
     )

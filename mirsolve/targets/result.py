@@ -18,6 +18,7 @@ from mirsolve.targets.verification import verify_target
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 _LINEAR_FIELDS = {"fit_intercept", "coef_bound", "bounds", "base", "ridge", "unmatched_cost", "columns", "nodes"}
 _LINEAR_FIELDS |= {"crowded_bags", "intercept", "coefficients", "box", "box_bound"}
@@ -84,6 +85,16 @@ class TargetResult(Result):
         saved = {name: value for name, value in super().to_dict().items() if name not in _LINEAR_FIELDS}
         lists = {name: saved.pop(name) for name in ("trace", "assignment")}
         return {"kind": self.kind} | saved | lists
+
+    def plot(self, problem: Problem | None = None, axes: Any = None) -> Figure:
+        """Label against prediction for each bag's nearest instance. The other instances predict nothing."""
+        return super().plot(None, axes)
+
+    def _repr_html_(self) -> str:
+        from mirsolve.base.notebook import html_summary
+
+        facts = {name: getattr(self, name) for name in ("status", "consistent", "objective", "lower_bound", "method")}
+        return html_summary(type(self).__name__, facts, ("feature", "target"), list(self.point.items()))
 
     def __repr__(self) -> str:
         return f"Target{super().__repr__()[:-1]}, consistent={self.consistent})"

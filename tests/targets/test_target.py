@@ -165,6 +165,14 @@ def test_verification_finds_each_fault(change, fault):
     assert fault in " ".join(verify(problem, replace(target(problem), **change)))
 
 
+def test_a_result_keeps_the_type_of_ids_and_shows_its_point():
+    table = pd.DataFrame({"bag": [7, 8, 9], "label": [1.0, 1.0, 3.0], "depth": [1.5, 3.5, 5.5]})
+    result = target(problem := Problem.from_frame(table))
+    assert table.merge(result.to_frame()).distance.tolist() == pytest.approx([1, 1, 3])
+    assert all(text in result._repr_html_() for text in ("consistent", "depth", "2.5"))
+    assert len(result.plot(problem).axes[0].collections[0].get_offsets()) == 3
+
+
 def test_verification_wants_the_nearest_instance():
     result = target(Problem.from_bags([[[0.0], [9.0]], [[3.0]]], [2, 1]))
     assert "not the nearest" in verify(Problem.from_bags([[[0.0], [2.5]], [[3.0]]], [2, 1]), result)[0]

@@ -36,6 +36,8 @@ class Enclosure(NamedTuple):
 class _FixedCutoff(Run):
     """A run that gives up as soon as a model that it is shown beats the target."""
 
+    seeks_optimum = False  # Under added constraints, the best model need not be a least-loss fit of its primaries.
+
     def __init__(self, run: Run, clock: Clock, target: float) -> None:
         super().__init__(run.design, clock)
         self.offer(run.incumbent)
