@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,13 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mirsolve.base.saving import whole_file
-from mirsolve.base.spreadsheets import FORMULA, as_text_cell
 
 _BLOCK_CELLS = 1 << 20
 _CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 # A signed number starts like a formula, but is harmless and should stay a number.
 _SIGNED_NUMBER = r"^[+-][\d.,]+([eE][+-]?\d+)?$"
+# Text that starts with apostrophes before such a sign is marked too, so that unmarking is exact.
+FORMULA = re.compile(r"'*[=+\-@\t\r]")
 
 
 def save_csv(table: Any, path: str | Path, separator: str = ",") -> None:
@@ -31,7 +33,7 @@ def save_csv(table: Any, path: str | Path, separator: str = ",") -> None:
 
 def csv_blocks(table: Any, separator: str = ",", mark: bool = False) -> Iterator[bytes]:
     """The table in UTF-8. With `mark`, text beyond ASCII gets the byte-order mark that Excel needs."""
-    names = [as_text_cell(str(name)) for name in table]
+    names = [f"'{name}" if FORMULA.match(name) else name for name in map(str, table)]
     columns = [_cells(column) for _, column in table.items()]
     texts = [column for column in columns if not isinstance(column, pd.Series)]
     if mark and not ("".join(names).isascii() and all(_none_match(cells, r"[^\x00-\x7f]") for cells in texts)):
@@ -48,6 +50,11 @@ def csv_blocks(table: Any, separator: str = ",", mark: bool = False) -> Iterator
         block = io.BytesIO()
         pyarrow.csv.write_csv(pa.table([cells[start : start + step] for cells in columns], names=names), block, style)
         yield block.getvalue()
+
+
+def from_text_cell(cell: str) -> str:
+    """Take off the apostrophe that kept the cell from being run as a formula."""
+    return cell[1:] if cell.startswith("'") and FORMULA.match(cell) else cell
 
 
 def _cells(column: Any) -> Any:

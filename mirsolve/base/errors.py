@@ -1,5 +1,8 @@
 """The exceptions that mirsolve raises on purpose."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class MirsolveError(Exception):
     """Base class. The message states the cause and the remedy; the command line prints it and exits with 2."""
@@ -12,6 +15,15 @@ class InputError(MirsolveError, ValueError):
 def bad_option(name: str, value: object, expected: str) -> InputError:
     """Names the option as both Python and the command line spell it."""
     return InputError(f"{name} (--{name.replace('_', '-')}) is {value!r}. It must be {expected}.")
+
+
+@contextmanager
+def errors_at(place: object) -> Iterator[None]:
+    """Put the place, such as a file's name, before the message of an InputError."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from error
 
 
 class MissingExtraError(MirsolveError, ImportError):

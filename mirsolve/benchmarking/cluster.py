@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from queue import Empty, Queue
 from typing import Any
@@ -80,7 +81,8 @@ def _submit(client: Any, task: Task) -> Any:
     with warnings.catch_warnings():
         # Scattering, which the warning advises, would lose the data along with a worker.
         warnings.filterwarnings("ignore", "Sending large graph")
-        return client.submit(_Parcel(task, contents).run, pure=False)
+        # Dask would look for tasks and keys in plain arguments.
+        return client.submit(partial(_run_here, task, contents), pure=False)
 
 
 def _outcome(future: Any) -> Outcome:
@@ -90,22 +92,15 @@ def _outcome(future: Any) -> Outcome:
         return failure(Failure.CRASHED, "Several Dask workers in a row died during this run.")
 
 
-class _Parcel:
-    """A task with its files. Dask would look for tasks and keys in plain arguments."""
-
-    def __init__(self, task: Task, contents: Mapping[str, bytes]) -> None:
-        self.task, self.contents = task, contents
-
-    def run(self) -> Outcome:
-        if not hasattr(_THREAD, "sandbox"):
-            worker = distributed.get_worker()
-            _THREAD.sandbox = Sandbox(worker.state.nthreads, worker.memory_manager.memory_limit)
-        with tempfile.TemporaryDirectory() as folder:
-            instance = self.task.instance
-            files = {role: os.path.join(folder, Path(path).name) for role, path in instance.files.items()}
-            for role, content in self.contents.items():
-                Path(files[role]).write_bytes(content)
-            outcome = _THREAD.sandbox.run(replace(self.task, instance=replace(instance, files=files)))
-        if outcome.facts.get("message"):
-            outcome.facts["message"] = outcome.facts["message"].replace(folder + os.sep, "")
-        return outcome
+def _run_here(task: Task, contents: Mapping[str, bytes]) -> Outcome:
+    if not hasattr(_THREAD, "sandbox"):
+        worker = distributed.get_worker()
+        _THREAD.sandbox = Sandbox(worker.state.nthreads, worker.memory_manager.memory_limit)
+    with tempfile.TemporaryDirectory() as folder:
+        files = {role: os.path.join(folder, Path(path).name) for role, path in task.instance.files.items()}
+        for role, content in contents.items():
+            Path(files[role]).write_bytes(content)
+        outcome = _THREAD.sandbox.run(replace(task, instance=replace(task.instance, files=files)))
+    if outcome.facts.get("message"):
+        outcome.facts["message"] = outcome.facts["message"].replace(folder + os.sep, "")
+    return outcome

@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 from mirsolve.base.errors import InputError
 from mirsolve.benchmarking.choices import Methods, parse_methods
 from mirsolve.benchmarking.instances import Instance, as_text
-from mirsolve.benchmarking.loading import load_file
-from mirsolve.benchmarking.measuring import failure_from, measure, solve, warm_up
+from mirsolve.benchmarking.measuring import failure_from, load_file, measure, solve, warm_up
 from mirsolve.benchmarking.models import MODELS
 from mirsolve.benchmarking.outcomes import Failure
 from mirsolve.benchmarking.sandbox import Sandbox

@@ -1,8 +1,10 @@
-"""One run in this process: warm the method up, solve, and verify."""
+"""One run in this process: load the problem, warm the method up, solve, and verify."""
 
+import json
 import sys
 import traceback
 from collections import defaultdict
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -10,14 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from mirsolve.base.errors import MirsolveError
-from mirsolve.benchmarking.instances import digest_of
-from mirsolve.benchmarking.models import MODELS
+from mirsolve.base.arrays import bag_of_rows
+from mirsolve.base.errors import InputError, MirsolveError
+from mirsolve.benchmarking.instances import Instance, companions, digest_of
+from mirsolve.benchmarking.models import MODELS, ModelAdapter
 from mirsolve.benchmarking.outcomes import Failure, Outcome, failure
 from mirsolve.benchmarking.tasks import Task
 from mirsolve.benchmarking.user.sources import is_users
 from mirsolve.data.objective import UNMATCHED
-from mirsolve.data.problem import Problem
+from mirsolve.data.problem import Problem, Truth
 from mirsolve.engine.milp.processes import BACKENDS
 from mirsolve.engine.run import StopReason
 from mirsolve.engine.verification import verify
@@ -27,6 +30,38 @@ WARM_UP_SECONDS = 0.1
 # A back end loads in a process of its own, which a time limit may end. Its warm-up must wait for that to start.
 BACKEND_WARM_UP_SECONDS = 30.0
 _WARM: defaultdict[str, set[str]] = defaultdict(set)
+
+
+def load_instance(instance: Instance, model: ModelAdapter) -> Problem:
+    if instance.problem is not None:
+        return instance.problem
+    if instance.current_digest() != instance.digest:
+        raise InputError(f"{instance.name} changed after the batch began. Run the command again.")
+    if instance.generator is None:
+        return load_file(instance.files["data"], model, instance.reading)
+    return generate(instance.generator, **{**instance.parameters, **instance.files})
+
+
+def load_file(path: str | Path, model: ModelAdapter, reading: Mapping[str, Any]) -> Problem:
+    """Read a problem, and the truth that `generate` saved beside it."""
+    problem = model.read(path, reading)
+    truth_file = companions(Path(path)).get("truth")
+    if problem.truth is None and truth_file is not None:
+        # The truth does not apply once the reading options have changed the bags, the ids or the features.
+        with suppress(KeyError, TypeError, ValueError):
+            return replace(problem, truth=_truth(problem, json.loads(Path(truth_file).read_bytes())))
+    return problem
+
+
+def _truth(problem: Problem, saved: dict[str, Any]) -> Truth:
+    keys = zip(problem.bag_ids[bag_of_rows(problem.offsets)], map(str, problem.instance_names()), strict=True)
+    rows = {key: row for row, key in enumerate(keys)}
+    chosen = {str(entry["bag"]): entry["instance"] for entry in saved["assignment"]}
+    primaries = np.array([UNMATCHED if chosen[bag] is None else rows[bag, str(chosen[bag])] for bag in problem.bag_ids])
+    if set(saved.get("coefficients", ())) != set(problem.feature_names):
+        return Truth(primaries)
+    coefficients = np.array([saved["coefficients"][name] for name in problem.feature_names], np.float64)
+    return Truth(primaries, coefficients, float(saved["intercept"]))
 
 
 def warm_up(task: Task) -> None:

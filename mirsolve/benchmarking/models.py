@@ -141,6 +141,6 @@ class Target(ModelAdapter):
 MODELS: dict[str, ModelAdapter] = {"linear": Linear(), "target": Target()}
 
 
-def find_model(name: str) -> ModelAdapter:
-    require_choice("model", name, MODELS)
-    return MODELS[name]
+def model_of(options: Mapping[str, Any]) -> str:
+    require_choice("model", name := options.get("model", "linear"), MODELS)
+    return name

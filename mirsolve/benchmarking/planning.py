@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from mirsolve.base.checks import require_known
-from mirsolve.base.errors import InputError
+from mirsolve.base.errors import InputError, errors_at
 from mirsolve.benchmarking.choices import Methods, parse_methods
 from mirsolve.benchmarking.instances import MOST_RUNS, Instance, distinct_names, file_instances, recipe_instances
-from mirsolve.benchmarking.models import find_model
+from mirsolve.benchmarking.models import model_of
 from mirsolve.benchmarking.tasks import Task, make_tasks
 from mirsolve.files.reading import READ_OPTIONS
+from mirsolve.files.source import as_utf8, load
 
 SUITE_VERSION = 1
 
@@ -30,7 +31,7 @@ def plan(
         if Path(path).suffix.lower() == ".toml":
             tasks += _suite_tasks(Path(path), methods, options, reading, output)
         else:
-            instances = file_instances(str(path), Path(), _checked_reading(reading), output, _model(options))
+            instances = file_instances(str(path), Path(), _checked_reading(reading), output, model_of(options))
             tasks += make_tasks(instances, parsed(), options, {})
         if len(tasks) > MOST_RUNS:
             raise InputError(f"The batch has more than {MOST_RUNS:,} runs. Split it.")
@@ -47,37 +48,27 @@ def _suite_tasks(
     path: Path, chosen: Methods, forced: Mapping[str, Any], reading: Mapping[str, Any], output: Path
 ) -> list[Task]:
     suite = _read_suite(path)
-    place = str(path)
-    try:
+    with errors_at(path):
         if suite.pop("format_version", SUITE_VERSION) != SUITE_VERSION:
             raise InputError(f"This mirsolve reads suites of format_version {SUITE_VERSION}. Upgrade it.")
         entries = suite.pop("problems", None)
         if not (isinstance(entries, list) and entries and all(isinstance(entry, dict) for entry in entries)):
             raise InputError('It lists no problems. Add a [[problems]] table, with files = ["data/*.csv"] for example.')
         known = parse_methods(suite["methods"], root=path.parent) if "methods" in suite else []
-        tasks = []
-        for number, entry in enumerate(entries, 1):
-            place = f"{path}, [[problems]] number {number}"
+    tasks = []
+    for number, entry in enumerate(entries, 1):
+        with errors_at(f"{path}, [[problems]] number {number}"):
             options = suite | entry
             specs = options.pop("methods", None)
             methods = None if specs is None else parse_methods(specs, known, path.parent)
             if chosen is not None:
                 methods = parse_methods(chosen, [*known, *(methods or ())])
-            instances = _take_instances(options, path.parent, reading, output, _model({**options, **forced}))
+            instances = _take_instances(options, path.parent, reading, output, model_of({**options, **forced}))
             tasks += make_tasks(instances, methods, options, forced)
-        return tasks
-    except InputError as error:
-        raise InputError(f"{place}: {error}") from error
-
-
-def _model(options: Mapping[str, Any]) -> str:
-    find_model(name := options.get("model", "linear"))
-    return name
+    return tasks
 
 
 def _read_suite(path: Path) -> dict[str, Any]:
-    from mirsolve.files.source import as_utf8, load
-
     try:
         return tomllib.loads(str(as_utf8(load(path)).data, "utf-8"))
     except tomllib.TOMLDecodeError as error:

@@ -8,7 +8,6 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
-from queue import Empty, Queue
 from time import monotonic
 
 import psutil
@@ -121,16 +120,12 @@ def run_locally(
     tasks: Sequence[Task], jobs: int, finish: Callable[[Task, Outcome], None], tick: Callable[[], None]
 ) -> None:
     """Call `finish` for each run, from any thread, and `tick` now and then from this one."""
-    waiting: Queue[Task] = Queue()
-    for task in tasks:
-        waiting.put(task)
+    waiting = iter(tasks)  # The threads share it.
     stop = threading.Event()
 
     def serve() -> None:
-        sandbox = Sandbox(jobs, stop=stop)
-        with closing(sandbox), suppress(Empty, CancelledError):
-            while not stop.is_set():
-                task = waiting.get_nowait()
+        with closing(Sandbox(jobs, stop=stop)) as sandbox, suppress(CancelledError):
+            while not stop.is_set() and (task := next(waiting, None)):
                 finish(task, sandbox.run(task))
 
     with ThreadPoolExecutor(jobs) as pool:

@@ -66,7 +66,8 @@ class Store:
         Earlier runs stay, but are no longer current once their file or mirsolve has changed, or another run takes
         their place.
         """
-        asked = {_identity(row): row | {"current": True} for row in map(Task.description, tasks)}
+        described = map(Task.description, tasks)
+        asked = {(row["instance"], row["method"], row["run"]): row | {"current": True} for row in described}
         places = {(*_problem_name(row), row["method"], row["seed"]) for row in asked.values()}
         names = {_problem_name(row) for row in asked.values()}
         problems = {row["problem"] for row in asked.values()}
@@ -109,10 +110,6 @@ class Store:
 
     def unfinished(self) -> int:
         return sum(row["run"] not in self._facts for row in self._index)
-
-
-def _identity(row: Row) -> tuple[str, ...]:
-    return row["instance"], row["method"], row["run"]
 
 
 def _problem_name(row: Row) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from mirsolve.base.checks import require_known, require_number, require_positive
 from mirsolve.base.errors import InputError, bad_option
 from mirsolve.benchmarking.choices import LIMITS, Method, parse_methods, spelt
 from mirsolve.benchmarking.instances import Instance, build, digest_of
-from mirsolve.benchmarking.models import MODELS, Goal, find_model
+from mirsolve.benchmarking.models import MODELS, Goal, model_of
 from mirsolve.data.options import Options
 
 if TYPE_CHECKING:
@@ -72,8 +72,8 @@ def make_tasks(
 ) -> list[Task]:
     """A run for each instance, method and seed. A method's own limits override `options`, and `forced` all."""
     options = {**options, **forced}
-    name = options.get("model", "linear")
-    model = find_model(name)
+    name = model_of(options)
+    model = MODELS[name]
     require_known(f"The {name} model", "option", options, ["model", *model.goal, *LIMITS, "seed", "seeds"])
     goal = model.checked({key: _plain(key, options.get(key, default), default) for key, default in model.goal.items()})
     seeds = _seeds(options.get("seed", Options.seed), options.get("seeds", 1))

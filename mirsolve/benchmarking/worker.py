@@ -23,14 +23,12 @@ from mirsolve.base.errors import MirsolveError
 from mirsolve.base.resources import usable_cores, usable_memory
 from mirsolve.base.workers import Parent
 from mirsolve.benchmarking.instances import build
-from mirsolve.benchmarking.loading import load_instance
-from mirsolve.benchmarking.measuring import failure_from, measure, solve, warm_up
+from mirsolve.benchmarking.measuring import failure_from, load_instance, measure, solve, warm_up
 from mirsolve.benchmarking.models import MODELS
 from mirsolve.benchmarking.outcomes import Outcome
 from mirsolve.benchmarking.sandbox import UNTIMED_SECONDS
 from mirsolve.benchmarking.tasks import Task
-from mirsolve.benchmarking.user.calling import call
-from mirsolve.benchmarking.user.evaluation import result_of
+from mirsolve.benchmarking.user.calling import call, result_of
 from mirsolve.data.objective import Objective
 from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem

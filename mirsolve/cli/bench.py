@@ -20,33 +20,6 @@ def _seeds(text: str) -> int | list[int]:
     return [int(seed) for seed in text.split(",") if seed.strip()] if "," in text else int(text)
 
 
-class _Log:
-    """A line for each run, on standard error."""
-
-    def __init__(self, quiet: bool) -> None:
-        self._quiet = quiet
-        self._numbers = itertools.count(1)
-        self._waiting = 0
-
-    def start(self, waiting: int, finished: int) -> None:
-        self._waiting = waiting
-        if not self._quiet:
-            click.echo(f"Runs to make: {waiting:,}. Already finished: {finished:,}.", err=True)
-
-    def notice(self, text: str) -> None:
-        click.echo(text, err=True)
-
-    def row(self, row: dict[str, Any]) -> None:
-        from mirsolve.benchmarking.report.markup import printable
-        from mirsolve.benchmarking.scoring import problem_label
-
-        if not self._quiet:
-            run = f"{problem_label(row)}, {row['method']}, seed {row['seed']}"
-            detail = f"{row['objective']:.6g} in {row['seconds']:.3f} s" if row.get("objective") is not None else ""
-            line = f"[{next(self._numbers)}/{self._waiting}] {run}: {row['status']}, {detail or row['message']}"
-            click.echo(printable(line), err=True)
-
-
 @with_target_options
 @click.command("bench")
 @click.argument("paths", nargs=-1, metavar="PATH...")
@@ -69,19 +42,35 @@ def bench_command(
     from mirsolve.base.text import text_table
     from mirsolve.benchmarking.bench import run_batch
     from mirsolve.benchmarking.outcomes import FAILURES
+    from mirsolve.benchmarking.report.markup import printable
     from mirsolve.benchmarking.report.summaries import summary_tables
-    from mirsolve.benchmarking.scoring import conflicts
+    from mirsolve.benchmarking.scoring import conflicts, problem_label
 
-    log = _Log(quiet)
+    numbers, total = itertools.count(1), 0
+
+    def announce(waiting: int, finished: int) -> None:
+        nonlocal total
+        total = waiting
+        log(f"Runs to make: {waiting:,}. Already finished: {finished:,}.")
+
+    def report(row: dict[str, Any]) -> None:
+        run = f"{problem_label(row)}, {row['method']}, seed {row['seed']}"
+        detail = f"{row['objective']:.6g} in {row['seconds']:.3f} s" if row.get("objective") is not None else ""
+        log(f"[{next(numbers)}/{total}] {run}: {row['status']}, {detail or row['message']}")
+
+    def log(line: str) -> None:
+        if not quiet:
+            click.echo(printable(line), err=True)
+
     try:
         rows = run_batch(
             paths,
             methods,
             output=output,
             read=reading,
-            on_start=log.start,
-            on_row=log.row,
-            on_notice=log.notice,
+            on_start=announce,
+            on_row=report,
+            on_notice=lambda text: click.echo(text, err=True),
             **typed(options),
         )
     except KeyboardInterrupt:

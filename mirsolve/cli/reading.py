@@ -1,8 +1,7 @@
 """The options that say how to read a problem file, shared by every command that takes one."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
@@ -49,19 +48,10 @@ def table_options(command: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _Notes(logging.Handler):
+    """Prints what the readers leave out or assume."""
+
     def emit(self, record: logging.LogRecord) -> None:
         click.echo(f"Note: {record.getMessage()}", err=True)
-
-
-@contextmanager
-def _showing_notes(quiet: bool) -> Iterator[None]:
-    """Print what the readers leave out or assume."""
-    log, handler = logging.getLogger("mirsolve.reading"), logging.NullHandler() if quiet else _Notes()
-    log.addHandler(handler)
-    try:
-        yield
-    finally:
-        log.removeHandler(handler)
 
 
 def _add_options(command: Callable[..., Any], names: list[str]) -> Callable[..., Any]:
@@ -70,8 +60,13 @@ def _add_options(command: Callable[..., Any], names: list[str]) -> Callable[...,
         values = {name: options.pop(f"reading_{name}") for name in names}
         given = {name: value for name, value in values.items() if value not in (None, ())}
         reading = {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
-        with _showing_notes(quiet=options.get("quiet", False)):
+        log = logging.getLogger("mirsolve.reading")
+        handler = logging.NullHandler() if options.get("quiet") else _Notes()
+        log.addHandler(handler)
+        try:
             return command(*arguments, reading=reading, **options)
+        finally:
+            log.removeHandler(handler)
 
     decorated: Callable[..., Any] = with_reading
     for name in reversed(names):

@@ -19,9 +19,8 @@ from mirsolve.base.arrays import (
 from mirsolve.base.checks import require_known
 from mirsolve.base.errors import InputError
 from mirsolve.data.id_types import id_types_of
-from mirsolve.data.identity import check_identities
 from mirsolve.data.numeric import bag_values
-from mirsolve.data.problem_checks import check_problem
+from mirsolve.data.problem_checks import check_identities, check_problem
 from mirsolve.data.stacking import feature_fields, row_values
 
 # The values of `Problem.known`.

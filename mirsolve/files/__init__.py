@@ -5,15 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from mirsolve.base.errors import InputError as InputError
 from mirsolve.base.saving import whole_file
 from mirsolve.data.problem import Problem
-from mirsolve.data.tables import Table as Table
-from mirsolve.data.tables import problem_fields as problem_fields
 from mirsolve.data.tables.cells import clean_frame
 from mirsolve.data.tables.roles import Column, Columns
-from mirsolve.data.tables.roles import as_list as as_list
-from mirsolve.data.tables.table import tidy_text as tidy_text
 from mirsolve.files.formats import writer_for
 from mirsolve.files.reading import read_problem, read_rows
 

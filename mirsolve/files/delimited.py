@@ -10,9 +10,8 @@ import numpy as np
 import pandas as pd
 
 from mirsolve.base.arrays import Flags
-from mirsolve.base.csv_writer import save_csv
+from mirsolve.base.csv_writer import from_text_cell, save_csv
 from mirsolve.base.errors import InputError
-from mirsolve.base.spreadsheets import from_text_cell
 from mirsolve.data.problem import Problem
 from mirsolve.data.tables import Table
 from mirsolve.data.tables.numbers import is_number

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from mirsolve.base.errors import InputError
+from mirsolve.base.errors import InputError, errors_at
 from mirsolve.data.problem import Problem
 from mirsolve.data.reductions import Reduction
 from mirsolve.data.tables.size import check_size
@@ -20,7 +20,7 @@ def read_clauses(path: str | Path) -> tuple[int, list[list[int]]]:
 
 def read_formula(source: Source, reduction: Reduction) -> Problem:
     formula = parse_clauses(source)
-    with source.naming_errors():
+    with errors_at(source.name):
         return reduction(*formula)
 
 

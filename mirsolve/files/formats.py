@@ -19,8 +19,8 @@ _BINARY_READERS = {
     rb"ARROW1\0": "arrow:read_feather",
     rb"MATLAB [57]\.[03] MAT": "matlab:read_matlab",
     rb"\x93NUMPY": "problem_npz:read_array",
-    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01[\0\x01]": "statistics:read_stata",
-    rb"\$FL[23]": "statistics:read_spss",
+    rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01[\0\x01]": "statistics:read_labelled",
+    rb"\$FL[23]": "statistics:read_labelled",
     rb"RD[XA][23]\n|X\n\0\0\0[\x02\x03]": "statistics:read_r",
 }
 _TEXT_READERS = {

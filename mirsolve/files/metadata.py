@@ -10,7 +10,7 @@ import numpy as np
 
 from mirsolve.base.arrays import Ints
 from mirsolve.base.documents import convert
-from mirsolve.base.errors import InputError
+from mirsolve.base.errors import InputError, errors_at
 from mirsolve.data.problem import Problem, Truth
 from mirsolve.files.source import Source
 
@@ -55,7 +55,7 @@ class Metadata(msgspec.Struct, kw_only=True):
         # JSON can spell half a character, which no output can hold. Encoding refuses it.
         "".join([*names, *fields["bag_ids"], *instance_ids]).encode()
         truth = self.truth.restored(fields["offsets"], len(names)) if self.truth else None
-        with source.naming_errors():
+        with errors_at(source.name):
             return Problem(**fields, feature_names=names, levels=levels, truth=truth)
 
 

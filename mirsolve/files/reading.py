@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mirsolve.base.checks import require_known
-from mirsolve.base.errors import InputError, bad_option
+from mirsolve.base.errors import bad_option, errors_at
 from mirsolve.data.problem import Problem
 from mirsolve.data.reductions import Reduction, sat_problem
 from mirsolve.data.tables import Table, problem_fields
@@ -45,10 +45,8 @@ def read_problem(path: str | Path, given: Mapping[str, Any], reduction: Reductio
             kept = set(fields["feature_names"])
             whole = {name: words for name, words in content.levels.items() if {f"{name}={w}" for w in words} <= kept}
             fields["levels"] |= whole
-        try:
+        with errors_at(path):
             problem = Problem(**fields, read_options=options)
-        except InputError as error:
-            raise InputError(f"{path}: {error}") from error
     return problem.with_same_features() if "same_features" in flags else problem
 
 

@@ -58,13 +58,6 @@ class Source:
     def error(self, line: int, fault: str) -> InputError:
         return InputError(f"{self.name}, line {line}: {fault}")
 
-    @contextmanager
-    def naming_errors(self) -> Iterator[None]:
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"{self.name}: {error}") from error
-
 
 def load(path: str | Path) -> Source:
     name = "standard input" if str(path) == "-" else str(path)

@@ -16,24 +16,15 @@ from mirsolve.files.source import Source, parsing
 from mirsolve.files.typed import typed_table
 
 
-def read_stata(source: Source, hints: Hints) -> Table:
-    from pyreadstat import read_dta
+def read_labelled(source: Source, hints: Hints) -> Table:
+    """A file of Stata or SPSS, whose codes may have value labels."""
+    from pyreadstat import read_dta, read_sav
 
-    with parsing(source, "Stata"):
-        return _labelled_table(source, read_dta, hints)
-
-
-def read_spss(source: Source, hints: Hints) -> Table:
-    from pyreadstat import read_sav
-
-    with parsing(source, "SPSS"):
-        return _labelled_table(source, read_sav, hints)
-
-
-def _labelled_table(source: Source, read: Callable[..., Any], hints: Hints) -> Table:
-    _, head = read(io.BytesIO(source.data), metadataonly=True, encoding=hints.encoding)
-    check_size(head.number_rows or 0, head.number_columns - 3, source.name)
-    frame, head = read(io.BytesIO(source.data), encoding=hints.encoding)
+    kind, read = ("SPSS", read_sav) if source.starts_with(b"$FL") else ("Stata", read_dta)
+    with parsing(source, kind):
+        _, head = read(io.BytesIO(source.data), metadataonly=True, encoding=hints.encoding)
+        check_size(head.number_rows or 0, len(head.column_names) - 3, source.name)
+        frame, head = read(io.BytesIO(source.data), encoding=hints.encoding)
     value_labels = {}
     for column, (name, cells) in enumerate(frame.items()):
         labels = head.variable_value_labels.get(name, {})

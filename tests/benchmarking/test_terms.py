@@ -13,7 +13,7 @@ from click.testing import CliRunner
 import mirsolve
 from mirsolve.benchmarking.models import Linear
 from mirsolve.benchmarking.planning import plan
-from mirsolve.benchmarking.user.evaluation import _best_primaries
+from mirsolve.benchmarking.user.calling import _best_primaries
 from mirsolve.cli import main
 from mirsolve.data.objective import UNMATCHED, LinearModel, Objective
 from mirsolve.linear.methods import METHODS

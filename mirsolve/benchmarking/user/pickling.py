@@ -3,8 +3,7 @@
 import hashlib
 import io
 import sys
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -24,13 +23,6 @@ class Packed(NamedTuple):
 
 def pack(value: Any) -> Packed:
     """Functions of the user's are taken as they are in memory, with the helpers and globals that they use."""
-    with _users_modules_by_value():
-        imports: set[str] = set()
-        return Packed(cloudpickle.dumps(value), _fingerprint(value, imports), imports)
-
-
-@contextmanager
-def _users_modules_by_value() -> Iterator[None]:
     registered = cloudpickle.list_registry_pickle_by_value()
     with ExitStack() as stack:
         for name, module in list(sys.modules.items()):
@@ -38,7 +30,8 @@ def _users_modules_by_value() -> Iterator[None]:
             if path.endswith(".py") and is_users(path) and name == module.__name__ and name not in registered:
                 cloudpickle.register_pickle_by_value(module)
                 stack.callback(cloudpickle.unregister_pickle_by_value, module)
-        yield
+        imports: set[str] = set()
+        return Packed(cloudpickle.dumps(value), _fingerprint(value, imports), imports)
 
 
 def _fingerprint(value: Any, imports: set[str]) -> str:

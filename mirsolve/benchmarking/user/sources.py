@@ -49,10 +49,8 @@ def locate(name: str, folder: Path) -> ModuleSpec | None:
     return beside
 
 
-def package_sources(spec: ModuleSpec | None) -> dict[str, ModuleSource]:
+def package_sources(spec: ModuleSpec) -> dict[str, ModuleSource]:
     """The Python files of a top-level module or package, by the names of their modules."""
-    if spec is None:
-        return {}
     paths = {spec.name: Path(spec.origin)} if spec.origin and spec.origin.endswith(".py") else {}
     for folder in map(Path, spec.submodule_search_locations or ()):
         for path in folder.rglob("*.py"):

@@ -1,21 +1,25 @@
 """Each column of a table as numbers or as words."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from mirsolve.base.arrays import LARGEST_VALUE, Flags, Floats
 from mirsolve.data.tables.left_out import LOG
 from mirsolve.data.tables.numbers import holds_numbers, plain_numbers, read_numbers
 from mirsolve.data.tables.table import CellError, Table, is_text
-from mirsolve.data.tables.threads import map_threaded
 
 # Numbers with NaN, or text with "", where a cell is missing.
 Values: TypeAlias = Floats | pd.Series
 _MOST_ADVISED_LEVELS = 50
+# With fewer cells to an item the time goes to Python, which threads do not share out.
+_THREADED_CELLS = 30_000
+_MOST_THREADS = 8
 
 
 def read_columns(
@@ -25,8 +29,7 @@ def read_columns(
     values: dict[int, Values] = {}
     columns, advice = list(columns), dict(numeric)
     table.refuse_faults(columns)
-    declared = {column for column in columns if isinstance(table.columns[column].dtype, pd.CategoricalDtype)}
-    words = {*words, *(declared - set(numeric))}
+    words = {*words, *(_categories(table) - set(numeric))}
     texts = [column for column in columns if column not in words and is_text(table.columns[column])]
     found = map_threaded(lambda column: plain_numbers(table.columns[column]), texts, len(table.places))
     plain = {column: numbers for column, numbers in zip(texts, found, strict=True) if numbers}
@@ -42,6 +45,18 @@ def read_columns(
     values |= read_numbers(table, sorted(set(columns) - set(values)), plain, advice)
     map_threaded(lambda column: _refuse_huge(table, column, values[column]), columns, len(table.places))
     return {column: values[column] for column in columns}
+
+
+def map_threaded(work: Callable[[int], Any], items: Sequence[int], cells_each: int) -> list[Any]:
+    """Spread work on the columns or rows of a large table over the cores. Arrow and NumPy release the GIL."""
+    if cells_each < _THREADED_CELLS or len(items) < 2:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(min(pa.cpu_count(), _MOST_THREADS)) as pool:
+        return list(pool.map(work, items))
+
+
+def _categories(table: Table) -> set[int]:
+    return {column for column, cells in enumerate(table.columns) if isinstance(cells.dtype, pd.CategoricalDtype)}
 
 
 def _typed_column(cells: pd.Series) -> Floats | None:
@@ -89,11 +104,8 @@ def clean_frame(table: Table) -> pd.DataFrame:
     frame = {
         column: cells if isinstance(cells, np.ndarray) else cells.mask(cells == "") for column, cells in values.items()
     }
-    for column in frame:
-        if column in table.defaults.get("categorical", ()) or isinstance(
-            table.columns[column].dtype, pd.CategoricalDtype
-        ):
-            frame[column] = pd.Categorical(frame[column])
+    for column in frame.keys() & {*table.defaults.get("categorical", ()), *_categories(table)}:
+        frame[column] = pd.Categorical(frame[column])
     return table.to_frame(frame)
 
 

@@ -11,13 +11,12 @@ import pandas as pd
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.errors import InputError
 from mirsolve.data.numeric import instance_rows
-from mirsolve.data.tables.cells import Values, missing_cells, read_columns, refuse_missing
+from mirsolve.data.tables.cells import Values, map_threaded, missing_cells, read_columns, refuse_missing
 from mirsolve.data.tables.frames import as_pandas
 from mirsolve.data.tables.ids import refuse_id_or_text, refuse_numeric_id
 from mirsolve.data.tables.lists import holds_lists, holds_matrices, may_hold_lists, unnest
 from mirsolve.data.tables.size import check_size
 from mirsolve.data.tables.table import Table, listing
-from mirsolve.data.tables.threads import map_threaded
 
 Levels = dict[str, tuple[str, ...]]
 
