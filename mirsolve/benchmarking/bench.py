@@ -78,7 +78,8 @@ def run_batch(
         raise InputError(f"There is nothing to run, and no batch in {folder}. Name files, folders, globs or a suite.")
     with ExitStack() as stack:
         if scheduler is not None:
-            from mirsolve.benchmarking.cluster import connect, run_on_cluster
+            from mirsolve.base.dask_client import connect
+            from mirsolve.benchmarking.cluster import run_on_cluster
 
             client = stack.enter_context(connect(scheduler))
         stack.enter_context(locked(folder))

@@ -1,50 +1,25 @@
 """Runs on a Dask cluster. Each thread of each worker keeps a sandbox, and files travel with their runs."""
 
-import logging
 import os
 import tempfile
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from queue import Empty, Queue
 from typing import Any
 
-from mirsolve.base.errors import InputError, MirsolveError, MissingExtraError
+from mirsolve.base.dask_client import distributed
+from mirsolve.base.errors import MirsolveError
 from mirsolve.benchmarking.outcomes import Failure, Outcome, failure
 from mirsolve.benchmarking.sandbox import TICK_SECONDS, Sandbox
 from mirsolve.benchmarking.tasks import Task
 
-try:
-    import distributed
-except ImportError as error:
-    raise MissingExtraError("Dask, which --scheduler needs,", "dask") from error
-
-CONNECT_SECONDS = 10
 _THREAD = threading.local()
-
-
-@contextmanager
-def connect(address: str) -> Iterator[Any]:
-    try:
-        client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"Cannot reach a Dask scheduler at {address}: {error}. Start one with `dask scheduler`, "
-            "and give the address that it prints."
-        ) from error
-    try:
-        yield client
-    finally:
-        # Closing a client that has lost its scheduler logs a traceback, which says no more than our own error.
-        log = logging.getLogger("distributed.client")
-        disabled, log.disabled = log.disabled, True
-        client.close()
-        log.disabled = disabled
 
 
 def run_on_cluster(

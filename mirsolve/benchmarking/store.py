@@ -9,10 +9,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from mirsolve.base.build import build
 from mirsolve.base.documents import convert, read_json
 from mirsolve.base.errors import InputError
 from mirsolve.base.saving import write_text
-from mirsolve.benchmarking.instances import INDEX, build
+from mirsolve.benchmarking.instances import INDEX
 from mirsolve.benchmarking.outcomes import FAILURES, Outcome
 from mirsolve.benchmarking.tasks import Task
 

@@ -8,10 +8,11 @@ from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mirsolve.base.build import build
 from mirsolve.base.checks import require_known, require_number, require_positive
 from mirsolve.base.errors import InputError, bad_option
 from mirsolve.benchmarking.choices import LIMITS, Method, parse_methods, spelt
-from mirsolve.benchmarking.instances import Instance, build, digest_of
+from mirsolve.benchmarking.instances import Instance, digest_of
 from mirsolve.benchmarking.models import MODELS, Goal, model_of
 from mirsolve.data.options import Options
 

@@ -18,11 +18,11 @@ from typing import Any
 
 from numba.core import event
 
+from mirsolve.base.build import build
 from mirsolve.base.clock import Clock
 from mirsolve.base.errors import MirsolveError
 from mirsolve.base.resources import usable_cores, usable_memory
 from mirsolve.base.workers import Parent
-from mirsolve.benchmarking.instances import build
 from mirsolve.benchmarking.measuring import failure_from, load_instance, measure, solve, warm_up
 from mirsolve.benchmarking.models import MODELS
 from mirsolve.benchmarking.outcomes import Outcome

@@ -131,19 +131,19 @@ def test_a_callable_is_known_by_what_it_does_and_not_by_its_session():
 
 def test_functions_and_their_modules_travel_to_dask_workers(monkeypatch):
     distributed = pytest.importorskip("distributed")
-    from mirsolve.benchmarking import cluster
+    from mirsolve.base import dask_client
 
     Path("lab").mkdir()
     Path("lab/__init__.py").write_text("LEVEL = 2")
     Path("lab/methods.py").write_text("from . import LEVEL\ndef flat(problem, **_): return [0, 0], LEVEL")
-    names, connect = {"__name__": "__main__"}, cluster.connect
+    names, connect = {"__name__": "__main__"}, dask_client.connect
     exec("LEVEL = 3\ndef cell(problem, slope, **_): return [slope, 0], LEVEL", names)
 
     def hide_then_connect(address):
         Path("lab").rename("gone")
         return connect(address)
 
-    monkeypatch.setattr(cluster, "connect", hide_then_connect)
+    monkeypatch.setattr(dask_client, "connect", hide_then_connect)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
     with distributed.LocalCluster(n_workers=1, threads_per_worker=1, scheduler_port=0, **loopback) as local:
         methods = ["lab.methods.flat", partial(names["cell"], slope=1)]
