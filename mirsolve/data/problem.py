@@ -21,7 +21,7 @@ from mirsolve.base.errors import InputError
 from mirsolve.data.id_types import id_types_of
 from mirsolve.data.numeric import bag_values
 from mirsolve.data.problem_checks import check_identities, check_problem
-from mirsolve.data.stacking import feature_fields, row_values
+from mirsolve.data.stacking import feature_fields, refuse_other_order, row_values
 
 # The values of `Problem.known`.
 PRIMARY, NOT_PRIMARY, OPEN = 1, 0, -1
@@ -110,6 +110,7 @@ class Problem:
             fields["feature_names"] = numbered_features(fields["features"].shape[1])
         sizes = np.diff(fields["offsets"])
         given_ids = None if bag_ids is None else list(bag_ids)
+        refuse_other_order(given_ids, labels=labels, weight=weight)
         row_ids = row_values(instance_ids, "instance_ids", bags, sizes)
         return cls(
             **fields,

@@ -46,6 +46,18 @@ def feature_fields(bags: Sequence[Any], feature_names: Sequence[str] | None) -> 
     return fields | encode_frames(rows, names)
 
 
+def refuse_other_order(bag_ids: list[Any] | None, **columns: Any) -> None:
+    """Values go by position, which is not what a Series means if its index lists the bags in another order."""
+    for keyword, values in columns.items():
+        if bag_ids is not None and hasattr(values, "reindex"):
+            index = list(values.index)
+            if index not in (bag_ids, list(range(len(index)))) and set(index) == set(bag_ids):
+                raise InputError(
+                    f"The index of {keyword} holds the bag ids in another order. Give {keyword}.loc[bag_ids] to go by "
+                    f"id, or {keyword}.to_numpy() to go by position."
+                )
+
+
 def row_values(lists: Sequence[Any] | None, keyword: str, bags: Sequence[Any], sizes: Ints) -> Any:
     """One value a row, from a list a bag. A masked bag's list may cover its masked rows too."""
     if lists is None:

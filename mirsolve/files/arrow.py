@@ -11,7 +11,7 @@ from mirsolve.data.problem import Problem
 from mirsolve.data.tables import Table
 from mirsolve.data.tables.frames import arrow_cells
 from mirsolve.data.tables.size import check_size
-from mirsolve.data.tables.table import INDEX_LEVEL
+from mirsolve.data.tables.table import INDEX_LEVEL, numbers_rows
 from mirsolve.files.layout import Hints
 from mirsolve.files.long_form import check_names, long_form
 from mirsolve.files.source import Source, parsing
@@ -55,7 +55,7 @@ def _table(source: Source, table: pa.Table) -> Table:
             if len(indexes) < 2 or f"level_{unnamed[1]}" in table.column_names:
                 continue
             spare.append(len(names))
-        elif name in indexes and len(indexes) > 1:
+        elif name in indexes and (len(indexes) > 1 or numbers_rows(cells)):
             doubts[len(names)] = INDEX_LEVEL
         names.append(f"level_{unnamed[1]}" if unnamed else name)
         columns.append(cells.astype("category") if name in categories else cells)

@@ -34,6 +34,8 @@ from mirsolve.files.source import Source, empty_error
 # On a tie the earlier wins: commas and spaces also occur inside cells.
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SNIFFED_CELLS = 40
+# R quotes neither these nor dates and times.
+_BARE_IN_R = r"|NA|NaN|-?Inf|\d{4}-\d\d-\d\d|\d\d:\d\d:[\d.]+"
 # Fewer rows of a very wide table show its layout.
 _HEAD_CHARACTERS = 1 << 18
 _FEWEST_ROWS = 20
@@ -70,7 +72,7 @@ def read_delimited(source: Source, hints: Hints) -> Table:
                 f"the row has {grid.widths[row]} cells and others have {grid.widths.max()}. Spaces cannot show "
                 "which cell is empty: write NA there.",
             )
-    if header and _has_row_names(source, separator, header, grid):
+    if header and _has_row_names(source, separator, header, grid, bare_na):
         header = header[0], ["", *header[1]]
     return _table(source.name, header, grid, "either" if separator == ";" else None)
 
@@ -119,13 +121,15 @@ def _quotes_all_text(text: str, first_line: int, separator: str) -> bool:
     if '"' not in table:
         return False
     bare = re.split(f"[{re.escape(separator)}\\s]+", re.sub('"[^"]*"', "", table))
-    return all(cell in ("", "NA", "NaN", "Inf", "-Inf") or is_number(cell) for cell in bare[: _SNIFFED_CELLS**2])
+    return all(re.fullmatch(_BARE_IN_R, cell) or is_number(cell) for cell in bare[: _SNIFFED_CELLS**2])
 
 
-def _has_row_names(source: Source, separator: str, header: Record, grid: Grid) -> bool:
+def _has_row_names(source: Source, separator: str, header: Record, grid: Grid, bare_na: bool) -> bool:
     """R's write.table starts each row with its number, and gives that column no place in the header."""
     width = len(header[1])
-    if not 1 < width < len(grid.columns) or not _filled(grid.columns[width]).all():
+    if not 1 < width < len(grid.columns) or not (filled := _filled(grid.columns[width])).any():
+        return False
+    if not (grid.widths > width if bare_na else filled).all():
         return False
     # Between commas, an unquoted number is as likely the start of a row that has one decimal comma too many.
     if separator in ",;" and not source.starts_with(b'"', source.start_of(grid.lines[0])):

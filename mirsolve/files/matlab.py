@@ -16,15 +16,13 @@ from mirsolve.data.tables import Table
 from mirsolve.data.tables.size import check_size
 from mirsolve.files.layout import Hints
 from mirsolve.files.source import Source, parsing
-from mirsolve.files.variables import holds_instances, table_of_variables, vector
+from mirsolve.files.variables import chosen_variables, holds_instances, table_of_variables, vector
 
 
 def read_matlab(source: Source, hints: Hints) -> Table:
     with parsing(source, "MATLAB"):
         saved = _load_hdf5(source) if source.starts_with(b"MATLAB 7.3") else _load(source)
-        variables = {name: saved[name] for name in saved if not name.startswith("__") and hints.sheet in (None, name)}
-        if hints.sheet is not None and not variables:
-            raise InputError(f"{source.name} has no variable {hints.sheet!r}. Leave out --sheet, or correct it.")
+        variables = chosen_variables(source, {name: saved[name] for name in saved if not name.startswith("__")}, hints)
         if not any(map(holds_instances, variables.values())):
             variables = {key: part for name in variables for key, part in _opened(source, name, saved[name]).items()}
         return table_of_variables(source, variables, hints)

@@ -16,7 +16,7 @@ from mirsolve.data.tables.size import check_size
 from mirsolve.files.layout import Hints
 from mirsolve.files.metadata import Metadata, Name, checked, describe
 from mirsolve.files.source import Source, parsing
-from mirsolve.files.variables import table_of_variables
+from mirsolve.files.variables import chosen_variables, table_of_variables
 
 _OPTIONAL = ("costs", "scores", "weights", "known")
 
@@ -34,7 +34,8 @@ def read_array(source: Source, hints: Hints) -> Table:
 def read_binary(source: Source, hints: Hints) -> Table | Problem:
     with parsing(source, "NumPy"), np.load(io.BytesIO(source.data), allow_pickle=False) as archive:
         if "description" not in archive or "offsets" not in archive:
-            return table_of_variables(source, {name: _plain(source, archive, name) for name in archive}, hints)
+            variables = {name: _plain(source, archive, name) for name in archive}
+            return table_of_variables(source, chosen_variables(source, variables, hints), hints)
         description = json.loads(archive["description"].tobytes())
         saved = checked(source, description, _Saved)
         rows, vectors, offsets = archive["rows"], archive["vectors"], archive["offsets"]

@@ -37,10 +37,31 @@ def table_of_variables(source: Source, variables: Mapping[str, Any], hints: Hint
         raise InputError(
             f"{source.name} holds the variables {listing(list(variables))}. Save one numeric matrix with a row for "
             "each instance; or bag_ids, labels and features; or one cell array of bags, and their labels."
+            + " Or choose the bags with --sheet."
+            * (len(collections) > 1)
         )
     matrix = _matrix(source, matrices[0], arrays[matrices[0]])
     matrix = matrix.T if hints.orientation == "columns" else matrix
     return Table(source.name, None, matrix_columns(matrix), counted_rows(len(matrix)))
+
+
+def chosen_variables(source: Source, variables: Mapping[str, Any], hints: Hints) -> Mapping[str, Any]:
+    """The variable that --sheet names. Bags come with their labels: the vector of their length, and of like name."""
+    if hints.sheet is None:
+        return variables
+    if hints.sheet not in variables:
+        raise InputError(f"{source.name} has no variable {hints.sheet!r}. Leave out --sheet, or correct it.")
+    chosen = {hints.sheet: (bags := variables[hints.sheet])}
+    if not holds_instances(bags) or not _holds_bags(bags) or (bags.dtype == object and not _is_vector(bags)):
+        return chosen
+    shape = (bags.size if bags.dtype == object else len(bags),)
+    vectors = [name for name, value in variables.items() if _is_numeric(value) and _is_vector(value)]
+    fitting = [name for name in vectors if vector(variables[name]).shape == shape]
+    words = set(hints.sheet.lower().split("_"))
+    labels = [name for name in fitting if words & set(name.lower().split("_"))] or fitting
+    if len(labels) == 1:
+        LOG.warning("%s: %s is taken for the labels of %s.", source.name, labels[0], hints.sheet)
+    return chosen | {name: variables[name] for name in labels}
 
 
 def holds_instances(value: Any) -> bool:

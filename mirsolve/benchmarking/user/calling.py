@@ -90,6 +90,7 @@ def result_of(
         coefficients=dict(zip(problem.feature_names, model.coefficients.tolist(), strict=True)),
         levels={column: list(levels) for column, levels in problem.levels.items()},
         read_options=dict(problem.read_options),
+        left_out=dict(problem.left_out),
         assignment=AssignmentTable(problem, predictions, answer.primaries, objective, answer.residuals).entries(),
     )
 

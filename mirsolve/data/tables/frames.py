@@ -15,6 +15,8 @@ def as_pandas(value: Any) -> pd.DataFrame | None:
         return pd.DataFrame(value) if isinstance(value, np.ndarray) and value.dtype.names else None
     import narwhals
 
+    if isinstance(value, pa.RecordBatch | pa.RecordBatchReader):
+        value = pa.table(value)
     frame = narwhals.from_native(value, pass_through=True)
     if isinstance(frame, narwhals.LazyFrame):
         frame = frame.collect()

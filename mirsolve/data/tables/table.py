@@ -19,7 +19,7 @@ from mirsolve.data.tables.frames import as_pandas
 ROLES = ("bag", "label", "instance", "cost", "score", "weight", "known")
 # A table that mirsolve writes with any of the last four marks every role in its header, as in role:weight.
 ROLE_MARK = "role:"
-INDEX_LEVEL = "the column is a level of the index, which suggests an id"
+INDEX_LEVEL = "the column is part of the index, which suggests an id"
 # What pandas and R call a column that had no name, usually their own row index.
 _PLACEHOLDER = re.compile(r"Unnamed: \d+(\.\d+)?|\.\.\.\d+")
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff")
@@ -100,7 +100,7 @@ class Table:
                 continue
             if name is None:
                 spare.append(len(columns))
-            elif frame.index.nlevels > 1:
+            elif frame.index.nlevels > 1 or numbers_rows(frame.index):
                 doubts[len(columns)] = INDEX_LEVEL
             header.append(title)
             columns.append(frame.index.get_level_values(level).to_series())
@@ -194,6 +194,10 @@ class Table:
     @cached_property
     def _positions(self) -> dict[str, int]:
         return {name: column for column, name in enumerate(self.names) if name}
+
+
+def numbers_rows(cells: pd.Series | pd.Index) -> bool:
+    return cells.dtype.kind in "iu" and cells.is_unique
 
 
 def is_text(cells: pd.Series) -> bool:
