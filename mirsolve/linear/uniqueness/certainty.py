@@ -18,6 +18,7 @@ from mirsolve.linear.uniqueness.questions import Level, Question
 
 # With no more bags in doubt than this, asking about each costs less than enclosing the solutions first.
 FEW_BAGS = 8
+LEAST_PATIENCE = 0.2
 
 
 class _QuestionInCube(Question):
@@ -45,15 +46,16 @@ class Certainty:
         self._varies, self._doubted = np.zeros((2, bags.n_bags), bool)
         self._note_answer(best)
 
-    def decide(self, solutions: Sequence[Answer], patience: float) -> list[bool | None]:
+    def decide(self, solutions: Sequence[Answer], question_seconds: float) -> list[bool | None]:
         """For each bag, whether its primary is certain; None where time or rounding leaves that open.
 
-        `solutions` are some within the level, and `patience` is the seconds to spend on a cube round them all.
+        `solutions` are some within the level, and `question_seconds` is what a question about a range took.
         """
         for answer in solutions:
             if not self._run.clock.stopped:
                 self._note_answer(answer)
-        radius = self._enclose(patience) if np.count_nonzero(self._open()) > FEW_BAGS else None
+        doubts = np.count_nonzero(self._open())
+        radius = self._enclose(max(doubts * question_seconds / 2, LEAST_PATIENCE)) if doubts > FEW_BAGS else None
         if radius is not None:
             self._rule_out(radius)
         for bag in np.flatnonzero(self._open()).tolist():

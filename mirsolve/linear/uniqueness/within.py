@@ -9,8 +9,6 @@ from mirsolve.linear.uniqueness.certainty import Certainty
 from mirsolve.linear.uniqueness.questions import Level
 from mirsolve.linear.uniqueness.ranges import prove_ranges
 
-LEAST_PATIENCE = 0.5
-
 
 class Description(NamedTuple):
     fields: dict[str, Any]  # Of a Result.
@@ -27,7 +25,7 @@ def describe_within(run: Run, share: float) -> Description:
     run.estimate_by(lambda: math.inf)
     level, began, names = Level.of(run, share), run.clock.elapsed, run.design.problem.feature_names
     limits, loose, solutions = prove_ranges(run, level)
-    certain = Certainty(run, level).decide(solutions, max(2 * (run.clock.elapsed - began), LEAST_PATIENCE))
+    certain = Certainty(run, level).decide(solutions, (run.clock.elapsed - began) / max(2 * len(names), 1))
     ends = ([end if math.isfinite(end) else None for end in pair] for pair in limits.tolist())
     fields |= {"ranges": dict(zip(names, ends, strict=True)), "loose_ranges": [names[feature] for feature in loose]}
     left = [f"{len(loose):,} of the ranges wider than need be"] * bool(loose)
