@@ -84,7 +84,8 @@ class Dealer:
             # Where others wait for subtrees, they should not wait long.
             seconds = SHORTEST_TASK + (0.0 if place or len(ledger) < idle - 1 else seconds)
             self._promised[ledger] = self._promised.get(ledger, 0.0) + seconds
-        task = Task(turn, remainder, run.incumbent.beta, run.cutoff, min(seconds, run.clock.remaining))
+        # An answer that comes after the time limit is lost.
+        task = Task(turn, remainder, run.incumbent.beta, run.cutoff, min(seconds, run.clock.remaining / 2))
         return Receipt(search, ledger, ticket, seconds), task
 
     def settle(self, receipt: Receipt, report: Report | None) -> None:

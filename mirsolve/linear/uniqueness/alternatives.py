@@ -7,9 +7,10 @@ import numpy as np
 
 from mirsolve.base.arrays import Floats
 from mirsolve.base.clock import Clock
-from mirsolve.data.objective import Answer, LinearModel
+from mirsolve.data.objective import UNMATCHED, Answer, LinearModel
 from mirsolve.data.problem import Problem
-from mirsolve.linear.refit.descent import evaluate
+from mirsolve.linear.presolve.compile import Presolved
+from mirsolve.linear.refit.descent import certified_refit, evaluate
 from mirsolve.linear.run import Run
 
 MOST_ALTERNATIVES = 10
@@ -17,12 +18,14 @@ MOST_ALTERNATIVES = 10
 MATERIAL = 0.5
 # which is kept between these shares of the labels' spread.
 LEAST_DIFFERENCE, MOST_DIFFERENCE = 1e-4, 0.1
+# Whitened coefficients that are this close, as a share of the typical residual, cannot differ materially.
+ALIKE = 0.03
 # Rows that the best model misses by this many spreads hold wild values, which would magnify any difference.
 WILD = 100.0
 COMPARED_ENTRIES = 100_000
 # A mirror image is tried in full if, on a few bags, its loss is within this share of the best model's.
 SCREENED_BAGS, SCREENED_ENTRIES, SCREEN_SHARE = 16, 1e6, 0.02
-SWAPPED_WIDTH = 12
+SWAPPED_WIDTH, SHIFTED_BAGS = 12, 64
 # All of this may take this share of the run's time, or these seconds.
 TIME_SHARE, LEAST_SECONDS = 0.05, 0.2
 
@@ -36,11 +39,12 @@ def find_alternatives(run: Run, leads: Sequence[LinearModel] = ()) -> list[Answe
             if not clock.stopped and seen.is_new(model):
                 seen.add(model)
                 run.continue_from(model)
+    _try_next_rows(run)
     found: list[Answer] = []
     best = run.answer
     limit = best.objective * (1 + run.near_share)
     met = [entry for entry in run.met.values() if best.exact or entry[0] <= limit]
-    if len(met) < 2:
+    if _are_alike(met):
         return []
     seen, clock = _Seen(run), Clock(max(clock.remaining, LEAST_SECONDS))
     for _, design, beta in sorted(met, key=lambda entry: entry[0]):
@@ -52,6 +56,31 @@ def find_alternatives(run: Run, leads: Sequence[LinearModel] = ()) -> list[Answe
                 seen.add(answer.model)
                 found.append(answer)
     return sorted(found, key=lambda answer: answer.objective)
+
+
+def _are_alike(met: list[tuple[float, Presolved, Floats]]) -> bool:
+    """A quick test that spares most runs the comparison of predictions."""
+    if len(met) < 2:
+        return True
+    objective, design, first = met[0]
+    noise = (objective / design.loss_unit / design.bags.n_bags) ** (1 / design.bags.power)
+    return all(other is design and np.abs(beta - first).sum() < ALIKE * min(noise, 1.0) for _, other, beta in met[1:])
+
+
+def _try_next_rows(run: Run) -> None:
+    """Where each bag holds a vector and its image under some map, the row after each primary fits as well."""
+    bags, rows = run.bags, run.answer.primaries
+    if len(rows) < SHIFTED_BAGS or not 0 < 4 * bags.width <= SHIFTED_BAGS or run.clock.stopped:
+        return
+    starts, ends = bags.offsets[:SHIFTED_BAGS], bags.offsets[1 : SHIFTED_BAGS + 1]
+    rows = rows[:SHIFTED_BAGS]
+    if (rows == UNMATCHED).any() or (ends - starts < 2).any():
+        return
+    own = np.searchsorted(run.design.candidates.keys, 2 * rows).clip(starts, ends - 1)
+    following = np.where(own + 1 < ends, own + 1, starts)
+    (own_loss, _), (loss, beta) = (certified_refit(bags._replace(power=2), each) for each in (own, following))
+    if loss <= (1 + SCREEN_SHARE) * own_loss + 1e-20:
+        run.polish(beta)
 
 
 class _Seen:

@@ -38,6 +38,8 @@ PROBLEMS = {
     "terms, l1": lambda: with_terms(2, "l1"),
 }
 CASES = [(name, turn) for name in PROBLEMS for turn in (Turn.BOXES, Turn.PRIMARIES)]
+PROBLEMS["one pool"] = lambda: (planted(bags=20, size=20, pool=20, features=3, noise=0.05), {"injective": True})
+CASES.append(("one pool", Turn.BALLS))
 each_case = pytest.mark.parametrize(("name", "turn"), CASES)
 
 

@@ -44,6 +44,11 @@ def test_other_symmetries(images, shift, expected):
     assert models(mirsolve.solve(symmetric(images, shift=shift))) == pytest.approx(np.array(expected), abs=0.1)
 
 
+def test_a_tie_is_found_among_many_bags_where_no_start_meets_it():
+    problem = symmetric(lambda row: [row, [3 * row[1], row[0] / 3]], bags=1000)
+    assert models(mirsolve.solve(problem)) == pytest.approx(np.array([[2 / 3, 3], [1, 2]]), abs=0.1)
+
+
 def test_a_bound_rules_the_mirror_image_out():
     assert not mirsolve.solve(symmetric(opposite), intercept=False, bounds={"x1": (0, None)}).alternatives
 
