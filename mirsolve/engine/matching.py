@@ -46,11 +46,29 @@ def match_bags(
     fewer than their number. Returns PAUSED once the searches have read `budget` rows; a negative budget then resumes
     them, for that many more.
     """
-    bag_count, instance_count = len(primaries), len(prices)
-    owners = np.zeros(instance_count, np.int64)  # Bags count from 1 here, so that 0 is "free".
-    visits = np.zeros(instance_count, np.int64)  # The search that reached it, negated once it is settled.
-    via_rows, via_bags = np.zeros(instance_count, np.int64), np.zeros(instance_count, np.int64)
-    distances, keys, items = np.zeros(instance_count), np.zeros(len(costs)), np.zeros(len(costs), np.int64)
+    length = max(len(costs), len(prices))
+    room = np.empty((5, length), np.int64), np.empty((2, length))
+    return match_in_room(costs, offsets, instances, primaries, prices, crowded, budget, room)
+
+
+@inner
+def match_in_room(
+    costs: Floats,
+    offsets: Ints,
+    instances: Ints,
+    primaries: Ints,
+    prices: Floats,
+    crowded: Ints,
+    budget: float,
+    room: tuple[Ints, Floats],
+) -> int:
+    """`match_bags` for kernels that cannot allocate, with scratch space shaped as it is there."""
+    bag_count, (numbers, values) = len(primaries), room
+    owners = numbers[0]  # Bags count from 1 here, so that 0 is "free".
+    visits = numbers[1]  # The search that reached it, negated once it is settled.
+    via_rows, via_bags, items, distances, keys = numbers[2], numbers[3], numbers[4], values[0], values[1]
+    for instance in range(len(prices)):
+        owners[instance] = visits[instance] = 0
     for bag in range(bag_count):
         if budget < 0:
             if primaries[bag] >= 0:

@@ -43,7 +43,9 @@ def sweep_work(bags: Bags) -> float:
         blocks = blocks_of(bags)
         choosy = (blocks.pool_sizes != blocks.sizes) | np.isfinite(blocks.unmatched).any()
         rows = count + int(blocks.pool_sizes.sum())
-        matching = 6 * rows * np.log2(rows / len(blocks.sizes)) + (blocks.sizes * blocks.pool_sizes)[choosy].sum()
+        matching = (
+            rows * (10 + 6 * np.log2(rows / len(blocks.sizes))) + 2 * (blocks.sizes * blocks.pool_sizes)[choosy].sum()
+        )
     elif bags.injective:
         matching = rows * (5 + rows / (bags.instances.max() + 1))
     return 1e-9 * (200 + rows * (3 + width / 8) + count * (8 + width * (1 + width / 80)) + width**3 / 40 + matching)

@@ -83,7 +83,7 @@ class MultiStart:
             yield sample.step_work
         if not (whole and sample.is_small and self._swap_trials and solution.loss <= PROMISING * self.best.loss):
             return solution
-        if (key := np.float32(solution.loss)) not in self._swapped:
+        if (key := np.float32(min(solution.loss, 1e38))) not in self._swapped:
             self._swapped.add(key)
             for step in swap(sample.bags, solution, self._swap_trials, clock):
                 self.adopt(solution := step)
@@ -99,7 +99,7 @@ class MultiStart:
         if self.samples[level] is self.samples[-1]:
             for tie in np.flatnonzero(ends <= ends.min() * (1 + 1e-4))[:MOST_TIES]:
                 self._run.meet(ends[tie], models[tie])
-        return models[np.unique(ends.astype(np.float32), return_index=True)[1]]
+        return models[np.unique(ends.clip(max=1e38).astype(np.float32), return_index=True)[1]]
 
     def _attempt(self, beta: Floats, first: int) -> Iterator[float]:
         """Descend on each sample from the first up, while the model beats the best there and lies in another basin."""

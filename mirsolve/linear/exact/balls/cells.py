@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mirsolve.base.arrays import Floats
+from mirsolve.base.arrays import Flags, Floats
 from mirsolve.base.jit import inner, lean_kernel
 from mirsolve.base.simd import LANES
 from mirsolve.linear.exact.balls.flats import Flats, lies_along_flat
@@ -30,6 +30,7 @@ class Explorer(NamedTuple):
     stack: Floats
     batch: Floats  # The cells that are being evaluated, one to a lane,
     distances: Floats  # and the square of the farthest that each reaches from its point.
+    boxed: Flags  # Whether it is bounded row by row.
     lowest: Floats  # The point of least loss in the last call, then that loss.
     suspect: Floats  # A narrow cone that would not close in the last call, unless its least scale is 0.
     probe: Probe
@@ -37,12 +38,21 @@ class Explorer(NamedTuple):
     @classmethod
     def of(cls, layout: Layout, width: int) -> "Explorer":
         stack, batch = np.empty((STACK_SIZE, 2 * width + 3)), np.empty((LANES, 2 * width + 3))
-        return cls(stack, batch, np.zeros(LANES), np.zeros(width + 1), np.zeros(2 * width + 3), Probe.of(layout))
+        return cls(
+            stack,
+            batch,
+            np.zeros(LANES),
+            np.zeros(LANES, bool),
+            np.zeros(width + 1),
+            np.zeros(2 * width + 3),
+            Probe.of(layout),
+        )
 
 
 class Goal(NamedTuple):
     cutoff: float
     cost_pull: float  # The factor on the costs, for each unit of a cell's squared radius.
+    wide: float  # A cell with a greater squared radius is bounded row by row, and not by a ball.
     narrow: float  # A cone with a smaller squared radius may lie along a flat direction that is not yet known.
 
 
@@ -65,7 +75,7 @@ def depth_of(cell: Floats) -> int:
 
 
 @inner
-def _aim(explorer: Explorer, lane: int, space: Space, cutoff: float, cost_pull: float) -> None:
+def _aim(explorer: Explorer, lane: int, space: Space, goal: Goal) -> None:
     """Choose the point at which the lane's cell is evaluated, and the factor on the costs."""
     cell, probe, width = explorer.batch[lane], explorer.probe, space.axes.shape[1]
     nearest, farthest = cell[NEAREST], cell[FARTHEST]
@@ -81,14 +91,20 @@ def _aim(explorer: Explorer, lane: int, space: Space, cutoff: float, cost_pull: 
             distance += cell[width + k] ** 2
         if space.shared_squares:
             # On the sphere where the cutoff is met, and with the distance as the squared sine of an angle.
-            scale, on_targets, distance = _radius(space, cutoff) / np.sqrt(length), 1.0, distance / length
+            scale, on_targets, distance = _radius(space, goal.cutoff) / np.sqrt(length), 1.0, distance / length
         else:
             distance = (np.sqrt(distance) + space.spread / nearest) ** 2
+    explorer.distances[lane] = distance * STRETCHED
+    # The same points as a box in (u, 1 / s), and scaled so that no residual is greater than it is at s * u.
+    boxed = distance * (1.0 if on_targets else nearest * nearest) > goal.wide
+    if boxed:
+        scale, on_targets = nearest, 0.5 * (1 + nearest / farthest)
     for k in range(width):
         probe.points[k * LANES + lane] = scale * cell[k]
-    probe.points[width * LANES + lane] = on_targets
-    probe.cost_factors[lane] = max(cost_pull * distance, on_targets, 1e-100)
-    explorer.distances[lane] = distance * STRETCHED
+        probe.halves[k * LANES + lane] = boxed * scale * cell[width + k]
+    probe.points[width * LANES + lane], probe.halves[width * LANES + lane] = on_targets, boxed * (1 - on_targets)
+    probe.cost_factors[lane] = 1.0 if boxed else max(goal.cost_pull * distance, on_targets, 1e-100)
+    explorer.boxed[lane] = boxed
 
 
 @inner
@@ -161,19 +177,21 @@ def explore(
         for lane in range(lanes):
             for k in range(stack.shape[1]):
                 batch[lane, k] = stack[depth + lane, k]
-            _aim(explorer, lane, space, cutoff, goal.cost_pull)
+            _aim(explorer, lane, space, goal)
         find_losses(layout, lanes, probe)
         for lane in range(lanes):
             cell, distance, factor = batch[lane], explorer.distances[lane], probe.cost_factors[lane]
             computed, on_targets, length, size = probe.losses[lane], probe.points[width * LANES + lane], 0.0, 0.0
             for k in range(width):
                 length += cell[k] ** 2
-                size += probe.points[k * LANES + lane] ** 2
-            error = space.error * on_targets + space.slope * np.sqrt(size)
+                size += (abs(probe.points[k * LANES + lane]) + probe.halves[k * LANES + lane]) ** 2
+            error = space.error * (on_targets > 0) + space.slope * np.sqrt(size)
             loss = max(np.sqrt(computed * layout.kept_share) - error, 0.0) ** 2 * (1 - 1e-15)
             if space.shared_squares:
                 seen, bound, reach = _cap_test(space, cutoff, loss, distance)
                 seen, reach, distance = seen + computed - loss, reach * length, distance * space.shared_squares
+            elif explorer.boxed[lane]:
+                seen, bound, reach = np.inf, loss, 0.0
             else:
                 seen, bound, reach = computed if on_targets else np.inf, (loss - distance) / factor, 0.0
                 if cell[NEAREST] == cell[FARTHEST]:
@@ -188,10 +206,10 @@ def explore(
                 continue
             if len(flats.normals) and lies_along_flat(flats, space, cell, cutoff + layout.least_cost):
                 continue
-            if not on_targets and distance < goal.narrow:
+            if cell[FARTHEST] == np.inf and distance < goal.narrow:
                 for k in range(len(cell)):
                     explorer.suspect[k] = cell[k]
-            if distance > max(computed - loss, error * error):
+            if distance > (1e-24 if explorer.boxed[lane] else max(computed - loss, error * error)):
                 _split(cell, reach, space.spread, stack[depth], stack[depth + 1])
                 depth += 2
             else:

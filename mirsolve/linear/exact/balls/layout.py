@@ -16,6 +16,8 @@ from mirsolve.linear.exact.balls.space import Space
 
 # Up to this many bags, a dynamic programme over their subsets is quicker than a matching for each point.
 SMALL_BLOCK = 8
+# With an unmatched cost, only larger blocks are sorted, since far cells need each row's own range.
+SORTED_BLOCK = 5
 # Terms are read this many at a time, so some are added at the end.
 UNROLLED = 4
 
@@ -60,7 +62,7 @@ class Layout(NamedTuple):
 
 def block_kinds(blocks: Blocks) -> tuple[Flags, Flags, Flags]:
     """Which blocks are sorted, small and large."""
-    by_sorting = (blocks.pool_sizes > 0) & (blocks.sizes > 1)
+    by_sorting = (blocks.pool_sizes > 0) & (blocks.sizes > (SORTED_BLOCK if np.isfinite(blocks.unmatched).any() else 1))
     small = ~by_sorting & (blocks.sizes <= SMALL_BLOCK)
     return by_sorting, small, ~by_sorting & ~small
 
@@ -132,8 +134,9 @@ def sorting_network(count: int) -> np.ndarray:
 
 def _small_blocks(bags: Bags, blocks: Blocks, chosen: Flags, space: Space) -> SmallBlocks:
     # Blocks of one shape stand together, so that the processor predicts the loops.
-    numbers = np.flatnonzero(chosen)
-    numbers = numbers[np.lexsort((bags.sizes[blocks.members[blocks.starts[numbers]]], blocks.sizes[numbers]))]
+    leaders = blocks.members[blocks.starts[:-1]]
+    numbers = np.flatnonzero(chosen & (bags.sizes[leaders] > np.isfinite(blocks.unmatched[leaders])))
+    numbers = numbers[np.lexsort((bags.sizes[leaders[numbers]], blocks.sizes[numbers]))]
     places, bag_offsets = rows_of_bags(numbers, blocks.starts)
     members, of_bags, ranks = blocks.members[places], bag_of_rows(bag_offsets), positions_in_bags(bag_offsets)
     rows, offsets = rows_of_bags(members, bags.offsets)

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mirsolve.base.arrays import Floats
-from mirsolve.base.jit import inner, kernel, lean_kernel
-from mirsolve.base.simd import LANES, aligned, greater, lesser, load, multiply_add, splat, store
-from mirsolve.engine.matching import match_bags
+from mirsolve.base.arrays import Floats, Ints
+from mirsolve.base.jit import inner, lean_kernel
+from mirsolve.base.simd import LANES, aligned, greater, if_less, largest, lesser, load, multiply_add, splat, store
+from mirsolve.engine.matching import match_in_room
 from mirsolve.linear.exact.balls.layout import SMALL_BLOCK, UNROLLED, LargeBlocks, Layout, SmallBlocks, SortedBlocks
 
 Lanes = Any
@@ -16,42 +16,66 @@ STRETCH = 128
 
 
 class Probe(NamedTuple):
-    """One thread's points, results and scratch space. Each array holds lane values."""
+    """One thread's points, results and scratch space. The first arrays hold lane values."""
 
     points: Floats  # x, then the factor on the targets.
+    halves: Floats  # Those of a box round the point, in which each row is to take its least loss; or zeros.
     cost_factors: Floats
     losses: Floats
     residuals: Floats
     labels: Floats
     table: Floats
+    # For the matching of the large blocks: costs and prices; primaries and crowded bags; and its room.
+    values: Floats
+    numbers: Ints
+    room: tuple[Ints, Floats]
 
     @classmethod
     def of(cls, layout: Layout) -> "Probe":
         small, longest_sorted = layout.small, layout.sorted.shapes[:, :2].sum(axis=1).max(initial=0)
         longest_small = np.diff(small.runs[np.append(0, small.shapes.sum(axis=1).cumsum())]).max(initial=0)
         terms = max(longest_sorted, longest_small, len(layout.large.costs), STRETCH) + UNROLLED
-        sizes = small.terms.shape[1], 1, 1, terms, longest_sorted, max(longest_sorted, 2 << SMALL_BLOCK)
-        return cls(*(aligned(LANES * size) for size in sizes))
+        axes = small.terms.shape[1]
+        sizes = axes, axes, 1, 1, terms, longest_sorted, max(longest_sorted, 2 << SMALL_BLOCK)
+        lanes: Any = [aligned(LANES * size) for size in sizes]
+        rows, bags = len(layout.large.costs), len(layout.large.offsets) - 1
+        room = np.empty((5, rows), np.int64), np.empty((2, rows))
+        return cls._make([*lanes, np.empty((2, rows)), np.empty((2, bags), np.int64), room])
 
 
 @inner
-def _fill_residuals(terms: Floats, first: int, needed: int, probe: Probe) -> int:
-    """Write those of at least `needed` terms from `first` on to the start of the scratch space. Returns their end."""
-    width, points, residuals = terms.shape[1], probe.points, probe.residuals
-    end = min(first + max(needed, STRETCH), len(terms) - UNROLLED)
+def _products(terms: Floats, top: int, vectors: Floats, sizes: bool) -> tuple[Lanes, Lanes, Lanes, Lanes]:
+    """Of four terms, or of the sizes of their entries, with each lane's vector."""
+    one = two = three = four = splat(0.0)
+    for axis in range(terms.shape[1]):
+        row, k, entry = np.uint64(top), np.uint64(axis), load(vectors, axis * LANES)
+        first, second = splat(terms[row, k]), splat(terms[row + np.uint64(1), k])
+        third, fourth = splat(terms[row + np.uint64(2), k]), splat(terms[row + np.uint64(3), k])
+        if sizes:
+            first, second, third, fourth = abs(first), abs(second), abs(third), abs(fourth)
+        one, two = multiply_add(first, entry, one), multiply_add(second, entry, two)
+        three, four = multiply_add(third, entry, three), multiply_add(fourth, entry, four)
+    return one, two, three, four
+
+
+@inner
+def _fill_residuals(terms: Floats, first: int, needed: int, probe: Probe, boxed: bool) -> int:
+    """Write those of at least `needed` terms from `first` on to the start of the scratch space. Returns their end.
+
+    If `boxed`, each is the least size that the residual has within the lane's half-widths of its point.
+    """
+    end, zero = min(first + max(needed, STRETCH), len(terms) - UNROLLED), splat(0.0)
     for top in range(first, end, UNROLLED):
-        one = two = three = four = splat(0.0)
-        for axis in range(width):
-            row, k, point = np.uint64(top), np.uint64(axis), load(points, axis * LANES)
-            one = multiply_add(splat(terms[row, k]), point, one)
-            two = multiply_add(splat(terms[row + np.uint64(1), k]), point, two)
-            three = multiply_add(splat(terms[row + np.uint64(2), k]), point, three)
-            four = multiply_add(splat(terms[row + np.uint64(3), k]), point, four)
+        one, two, three, four = _products(terms, top, probe.points, False)
+        if boxed:
+            swings = _products(terms, top, probe.halves, True)
+            one, two = greater(abs(one) - swings[0], zero), greater(abs(two) - swings[1], zero)
+            three, four = greater(abs(three) - swings[2], zero), greater(abs(four) - swings[3], zero)
         at = (top - first) * LANES
-        store(residuals, at, one)
-        store(residuals, at + LANES, two)
-        store(residuals, at + 2 * LANES, three)
-        store(residuals, at + 3 * LANES, four)
+        store(probe.residuals, at, one)
+        store(probe.residuals, at + LANES, two)
+        store(probe.residuals, at + 2 * LANES, three)
+        store(probe.residuals, at + 3 * LANES, four)
     return end
 
 
@@ -107,7 +131,7 @@ def _sorted_losses(blocks: SortedBlocks, probe: Probe) -> Lanes:
         pool, count = shapes[block, 0], shapes[block, 1]
         moving = shapes[block, 4] < shapes[block, 5]
         if first + pool + count * moving > ready:
-            base, ready = first, _fill_residuals(blocks.terms, first, pool + count * moving, probe)
+            base, ready = first, _fill_residuals(blocks.terms, first, pool + count * moving, probe, False)
         at = (first - base) * LANES
         first += pool + count * moving
         for bag in range(count):
@@ -137,7 +161,7 @@ def _term_loss(costs: Floats, term: int, base: int, probe: Probe) -> Lanes:
 
 
 @inner
-def _small_losses(blocks: SmallBlocks, probe: Probe) -> Lanes:
+def _small_losses(blocks: SmallBlocks, probe: Probe, boxed: bool) -> Lanes:
     """The table holds the least loss of each subset of a block's bags, on the instances so far."""
     table, runs, before = probe.table, blocks.runs, LANES << SMALL_BLOCK
     loss, run, base, ready = splat(0.0), 0, 0, 0
@@ -145,7 +169,13 @@ def _small_losses(blocks: SmallBlocks, probe: Probe) -> Lanes:
         count, shared = blocks.shapes[block, 0], blocks.shapes[block, 1]
         first, end = runs[np.uint64(run)], runs[np.uint64(run + count + shared)]
         if end > ready:
-            base, ready = first, _fill_residuals(blocks.terms, first, end - first, probe)
+            base, ready = first, _fill_residuals(blocks.terms, first, end - first, probe, boxed)
+        if not shared:
+            least = load(probe.cost_factors, 0) * splat(blocks.unmatched[np.uint64(run)])
+            while first < end:
+                least, first = lesser(least, _term_loss(blocks.costs, first, base, probe)), first + 1
+            loss, run = loss + least, run + 1
+            continue
         store(table, 0, splat(0.0))
         size = LANES
         for _ in range(count):
@@ -168,17 +198,18 @@ def _small_losses(blocks: SmallBlocks, probe: Probe) -> Lanes:
     return loss
 
 
-@kernel
-def _add_large_losses(blocks: LargeBlocks, lanes: int, probe: Probe) -> None:
+@inner
+def _add_large_losses(blocks: LargeBlocks, lanes: int, probe: Probe, boxed: bool) -> None:
     """The value of the matching's prices, which is a lower bound however they were rounded."""
     offsets, instances = blocks.offsets, blocks.instances
-    costs, primaries, crowded = np.zeros(len(instances)), np.zeros(len(offsets) - 1, np.int64), np.zeros_like(offsets)
-    _fill_residuals(blocks.terms, 0, len(instances), probe)
+    costs, prices, primaries, crowded = probe.values[0], probe.values[1], probe.numbers[0], probe.numbers[1]
+    _fill_residuals(blocks.terms, 0, len(instances), probe, boxed)
     for lane in range(lanes):
         for row in range(len(costs)):
             costs[row] = probe.residuals[row * LANES + lane] ** 2 + probe.cost_factors[lane] * blocks.costs[row]
-        prices, paid, owed = np.zeros(instances.max() + 1), 0.0, 0.0
-        match_bags(costs, offsets, instances, primaries, prices, crowded, np.inf)
+            prices[row] = 0.0
+        match_in_room(costs, offsets, instances, primaries, prices, crowded, np.inf, probe.room)
+        paid = owed = 0.0
         for instance in range(len(prices)):
             owed += max(prices[instance], 0.0)
         for bag in range(len(primaries)):
@@ -192,6 +223,12 @@ def _add_large_losses(blocks: LargeBlocks, lanes: int, probe: Probe) -> None:
 @lean_kernel
 def find_losses(layout: Layout, lanes: int, probe: Probe) -> None:
     """Fill in the losses of the probe's first `lanes` points, with the costs multiplied by its positive factors."""
-    store(probe.losses, 0, _sorted_losses(layout.sorted, probe) + _small_losses(layout.small, probe))
+    extent = zero = splat(0.0)
+    for at in range(0, len(probe.halves), LANES):
+        extent = extent + load(probe.halves, at)
+    boxed = largest(extent) > 0.0
+    # Sorting knows only the residuals at a point, so in a box those blocks count for nothing.
+    by_sorting = if_less(zero, extent, zero, _sorted_losses(layout.sorted, probe))
+    store(probe.losses, 0, by_sorting + _small_losses(layout.small, probe, boxed))
     if len(layout.large.costs):
-        _add_large_losses(layout.large, lanes, probe)
+        _add_large_losses(layout.large, lanes, probe, boxed)

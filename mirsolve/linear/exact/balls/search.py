@@ -21,6 +21,10 @@ from mirsolve.linear.exact.remainder import Remainder, Subtrees
 from mirsolve.linear.run import Run
 
 SECONDS_A_CALL = 0.004
+# With an unmatched cost, a cell is bounded row by row if its squared radius is this many cutoffs.
+WIDE = 3.0
+# A descent takes about as long as this many batches.
+DESCENT_BATCHES = 20
 # A dive can dwell on a poor incumbent's valley. So after this many calls it ends, until the frontier is wide.
 DIVE, WIDE_FRONTIER = 16, 1000
 # The squared radii of the cones in which a flat direction is sought: at most, and at least.
@@ -57,6 +61,10 @@ class BallSearch:
         self._depths: dict[int, int] = {}
         self._lowest, self._calls = math.inf, itertools.count(1)
         self._cost_pull, self._pulled_at = 0.0, math.inf
+        blocks = blocks_of(bags)
+        self._capped = (
+            np.isfinite(blocks.unmatched).any() and blocks.sizes[block_kinds(blocks)[0]].sum() < bags.n_bags / 20
+        )
         self._narrow, self._flats_lock = NARROW, threading.Lock()
         space = find_space(bags, factors)
         self._start(space, root_cells(space))
@@ -89,15 +97,13 @@ class BallSearch:
         cutoff = self._net(run.cutoff)
         if cutoff < 0.8 * self._pulled_at:
             self._cost_pull, self._pulled_at = self._best_cost_pull(explorer.probe, cutoff), cutoff
-        goal = Goal(cutoff, self._cost_pull, self._narrow)
+        goal = Goal(cutoff, self._cost_pull, WIDE * cutoff if self._capped else math.inf, self._narrow)
         depth, nodes, unresolved = explore(explorer, self._layout, space, self._flats, goal, depth, self._batches)
         run.count(nodes)
         if explorer.suspect[NEAREST]:
             self._seek_flat(explorer.suspect)
         surfaces = next(self._calls) % DIVE == 0
-        if explorer.lowest[-1] < max(cutoff, 0.9 * self._lowest) or (surfaces and explorer.lowest[-1] < math.inf):
-            self._lowest = min(explorer.lowest[-1], self._lowest)
-            run.polish(space.origin + space.axes @ explorer.lowest[:-1])
+        self._descend(explorer.lowest, cutoff, math.inf if surfaces else 0.9 * self._lowest)
         self.frontier.abandon(self._gross(unresolved))
         self._depths[thread] = depth
         if depth + LANES > STACK_SIZE or (surfaces and len(self.frontier) < WIDE_FRONTIER):
@@ -123,6 +129,12 @@ class BallSearch:
         origin, axes, numbers = np.split(np.array(part.anchor), [width, 2 - len(Space._fields)])
         self._start(Space(origin, axes.reshape(width, -1), *numbers.tolist()), np.array(part.rows))
         self.frontier.abandon(remainders[0].floor)
+
+    def _descend(self, lowest: Floats, cutoff: float, promising: float) -> None:
+        """From a point that beats the cutoff or, where a descent is short beside a call, from a promising one."""
+        if lowest[-1] < cutoff or (lowest[-1] < promising and self._batches >= DESCENT_BATCHES):
+            self._lowest = min(lowest[-1], self._lowest)
+            self.run.polish(self.space.origin + self.space.axes @ lowest[:-1])
 
     def _seek_flat(self, cone: Floats) -> None:
         """A search that fails is tried again only on a narrower cone. Along a real flat, cones narrow without end."""
@@ -156,6 +168,7 @@ class BallSearch:
             return 0.0
         width, factors = self.space.axes.shape[1], np.geomspace(1e-3, 4.0, 13) / cutoff
         directions = np.random.default_rng(0).normal(size=(width, LANES))
+        probe.halves[:] = 0.0
         probe.points[:] = np.append(directions / np.linalg.norm(directions, axis=0), np.zeros(LANES))
         radii = np.empty(len(factors))
         for place, factor in enumerate(factors):

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mirsolve.base.arrays import Floats
+from mirsolve.base.arrays import Floats, Ints
+from mirsolve.base.jit import kernel
 from mirsolve.engine.bags import Bags
-from mirsolve.engine.blocks import ADDITIVE, blocks_of, instance_numbers
+from mirsolve.engine.blocks import ADDITIVE, blocks_of
 from mirsolve.linear.exact.balls.metric import dominating_gram, group_means
 from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING
 
@@ -46,18 +47,28 @@ def uses_every_instance(bags: Bags) -> bool:
     """Whether all assignments have the same rows, labels and costs, and only pair them differently."""
     if not bags.injective or np.count_nonzero(np.bincount(bags.instances)) != bags.n_bags:
         return False
-    firsts = np.repeat(bags.offsets[:-1], bags.sizes)
-    if (bags.targets != bags.targets[firsts]).any() or (bags.costs != bags.costs[firsts]).any():
-        return False
-    deviations = np.abs(bags.features - bags.features[_some_rows(bags)[bags.instances]])
-    alike = (deviations <= ADDITIVE * np.abs(bags.features) + 4 * bags.resolution).all()
-    return bool(alike and np.isinf(blocks_of(bags).unmatched).all())
+    return bool(np.isinf(blocks_of(bags).unmatched).all()) and _rows_are_instances(bags, _some_rows(bags))
 
 
-def _some_rows(bags: Bags) -> np.ndarray:
+@kernel
+def _rows_are_instances(bags: Bags, some_rows: Ints) -> bool:
+    """Whether the features depend on the instance alone, and the target and the cost on the bag alone."""
+    for bag in range(len(bags.offsets) - 1):
+        first = bags.offsets[bag]
+        for row in range(first, bags.offsets[bag + 1]):
+            if bags.targets[row] != bags.targets[first] or bags.costs[row] != bags.costs[first]:
+                return False
+            for k in range(bags.features.shape[1]):
+                entry, other = bags.features[row, k], bags.features[some_rows[bags.instances[row]], k]
+                if abs(entry - other) > ADDITIVE * abs(entry) + 4 * bags.resolution[k]:
+                    return False
+    return True
+
+
+def _some_rows(bags: Bags) -> Ints:
     """A row for each instance number; -1 for a number that is not in use."""
     rows = np.full(bags.instances.max() + 1, -1)
-    rows[instance_numbers(bags)] = np.arange(len(bags.features))
+    rows[bags.instances] = np.arange(len(bags.features))
     return rows
 
 
