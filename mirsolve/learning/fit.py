@@ -14,16 +14,16 @@ from mirsolve.base.resources import blas_threads
 from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
 from mirsolve.engine.run import StopReason
-from mirsolve.learning import inference
 from mirsolve.learning.coefficients import base_levels, rebasing, uncertainty
-from mirsolve.learning.conclusion import conclude, describe
+from mirsolve.learning.conclusion import describe
+from mirsolve.learning.estimates import by_labels, by_ranks
 from mirsolve.learning.forms import predict_rows
-from mirsolve.learning.links.posterior import Beliefs
 from mirsolve.learning.model import Model
 from mirsolve.learning.preparation import prepare
+from mirsolve.learning.ranks import study_labels_or_ranks
 from mirsolve.learning.ridge import Terms
-from mirsolve.learning.scores import CRITERIA, score
-from mirsolve.learning.selection import Trial, train
+from mirsolve.learning.scores import CRITERIA
+from mirsolve.learning.selection import Trial
 from mirsolve.learning.settings import Assumptions, Settings
 from mirsolve.learning.starts import given_start, least_loss_start
 from mirsolve.learning.study import Starter, study
@@ -97,43 +97,28 @@ def fit(
     thread_count = options.thread_count if threads or problem.n_features > 100 else 1
     with blas_threads(thread_count), clock.catching_interrupts(), np.errstate(all="ignore"):
         prepared = prepare(problem, assumptions, model, seed, clock)
-        scaling = prepared.scaling
-        terms = (
-            None if model == "mlp" else Terms(prepared.bags.span(0, prepared.trained).features, model == "quadratic")
-        )
-        starter: Starter | None = (
-            partial(least_loss_start, clock=clock, threads=threads, seed=seed) if linear_em else None
-        )
-        if start is not None:
-            starter = partial(given_start, start, prepared)
-        studied = study(prepared, terms if linear_em else None, clock, starter)
-        bags = studied.bags.span(0, prepared.trained)
-        trainer = Trainer(bags, chosen, terms, studied.calibration, seed)
-        trial, reached = train(bags, trainer, studied.linear if linear_em else None, clock, report)
-        arrays, activation = reached.learner.arrays, reached.learner.activation
-        if model == "linear":
-            rebase = rebasing(problem, scaling, base)
-            arrays = [rebase @ arrays[0]]
-        predictions = predict_rows(arrays, activation, problem.features, scaling.centres, scaling.scales)
-        trained = predictions[prepared.rows[: bags.offsets[-1]]]
-        if not np.isfinite(trained).all():
-            raise InputError("Training diverged. Lower --learning-rate, or leave it out.")
+        scaling, training = prepared.scaling, prepared.bags.span(0, prepared.trained)
+        terms = None if model == "mlp" else Terms(training.features, model == "quadratic")
+        if terms is None or not linear_em:
+            studied = study(prepared, None, clock)._replace(linear=None)
+        else:
+            searched: Starter = partial(least_loss_start, clock=clock, threads=threads, seed=seed)
+            studying = study_labels_or_ranks if chosen.regularisation is None else study
+            studied = studying(
+                prepared, terms, clock, searched if start is None else partial(given_start, start, prepared)
+            )
+        trainer = Trainer(training, chosen, terms, studied.calibration, seed)
+        estimate = (by_ranks if studied.by_ranks else by_labels)(prepared, studied, trainer, clock, report)
+        trial, arrays, activation = estimate.trial, estimate.arrays, estimate.activation
         reason = StopReason.INTERRUPT if clock.interrupted else StopReason.TIME_LIMIT if clock.stopped else FINISHED
 
-        beliefs = reached.beliefs or Beliefs(score(trained, bags).noise, studied.calibration)
-        noise = trial.scores.noise if trial.scores else beliefs.noise
-        links = conclude(
-            prepared, studied.bags, predictions[prepared.rows], beliefs._replace(noise=noise), reached.claims
-        )
-        errors, matched = {}, bags.priors.sum()
-        if linear_em and terms and reason == FINISHED and matched >= terms.rank + 1:
-            if trial.by_means:
-                sandwich = inference.by_means(bags, studied.calibration, trained, terms.bases()[0])
-            elif studied.linear and reached.learner is studied.linear.learner:
-                sandwich = studied.linear.sandwich
-            else:
-                sandwich = inference.by_likelihood(bags, beliefs, trained, terms.bases()[0])
-            errors = uncertainty(problem, scaling, rebase, terms, arrays[0], sandwich, matched)
+        errors, matched = {}, studied.bags.span(0, prepared.trained).priors.sum()
+        if terms is not None and model == "linear":
+            rebase = rebasing(problem, scaling, base)
+            arrays = [rebase @ arrays[0]]
+            if linear_em and reason == FINISHED and matched >= terms.rank + 1:
+                errors = uncertainty(problem, scaling, rebase, terms, arrays[0], estimate.sandwich(), matched)
+        predictions = predict_rows(arrays, activation, problem.features, scaling.centres, scaling.scales)
 
     return Model(
         model=model,
@@ -143,8 +128,8 @@ def fit(
         pooling=pooling,
         seed=int(seed),
         stop_reason=str(reason),
-        noise=math.sqrt(noise.variance) * scaling.label_scale,
-        unmatched_share=links.unmatched_share(problem),
+        noise=math.sqrt(estimate.variance) * scaling.label_scale,
+        unmatched_share=estimate.links.unmatched_share(problem),
         held_out_score=trial.scores.likelihood if trial.scores else None,
         held_out_mean_score=trial.scores.means if trial.scores else None,
         criterion=CRITERIA[trial.by_means],
@@ -162,7 +147,7 @@ def fit(
         label_scale=scaling.label_scale,
         activation=activation,
         weights=[array.tolist() for array in arrays],
-        assignment=describe(problem, scaling.user_labels(predictions), links),
+        assignment=describe(problem, scaling.user_labels(predictions), estimate.links),
         seconds=clock.elapsed,
         **errors,
     )

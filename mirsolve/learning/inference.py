@@ -29,8 +29,14 @@ class Sandwich(NamedTuple):
     correction: Floats  # What takes the parameters to those of no penalty, to first order.
 
 
-def by_likelihood(bags: LinkedBags, beliefs: Beliefs, predictions: Floats, basis: Floats) -> Sandwich:
-    """The columns of `basis` are parameters with uncorrelated predictions of unit size."""
+def by_likelihood(
+    bags: LinkedBags, beliefs: Beliefs, predictions: Floats, basis: Floats, followers: Floats | None = None
+) -> Sandwich:
+    """The columns of `basis` are parameters with uncorrelated predictions of unit size.
+
+    With `followers`, the sandwich is that of a second model, which has no say in the links. They are the terms of its
+    normal equations, as (parameters, rows).
+    """
     if bags.pooling:
         rows = bags.pooled_rows(predictions)
         bags, predictions = bags.singletons(rows), predictions[rows]
@@ -41,21 +47,25 @@ def by_likelihood(bags: LinkedBags, beliefs: Beliefs, predictions: Floats, basis
     pulls, noise_slopes = beliefs.noise.slopes(residuals, terms / odds.links)
     # The parameters are measured in deviations of the noise, so that all the equations are of one size.
     residuals, pulls, masses = residuals / deviation, pulls * deviation, probabilities * weights
-    others = np.concatenate([noise_slopes, bags.clues.T])
-    known, size = rank + len(noise_slopes), rank + len(others)
+    # The unknowns are the parameters, the noise's, any followers', and from `known` on the calibration's.
+    others = np.concatenate([noise_slopes, *([] if followers is None else [followers / deviation]), bags.clues.T])
+    size = rank + len(others)
+    known, noise = size - bags.clues.shape[1], slice(rank, rank + len(noise_slopes))
+    following = slice(noise.stop, known)
 
     bread, meat, gradient = np.zeros((size, size)), np.zeros((size, size)), np.zeros(size)
     for part, whitened in _whitened(bags, basis):
         bread[:rank, :rank] += (whitened * masses[part]) @ whitened.T
         slopes = np.concatenate([whitened * pulls[part], noise_slopes[:, part]])
-        bread[rank:known, :known] += (noise_slopes[:, part] * masses[part]) @ slopes.T
+        bread[noise, : noise.stop] += (noise_slopes[:, part] * masses[part]) @ slopes.T
         gradient[:rank] += whitened @ (masses[part] * residuals[part])
-    inverse = np.linalg.pinv(bread[:rank, :rank], hermitian=True)
+    gram = bread[:rank, :rank].copy()
+    inverse = np.linalg.pinv(gram, hermitian=True)
     for part, whitened in _whitened(bags, basis):
         # A fit shrinks each residual by the row's leverage, down to 0 for a level that only one bag has.
         leverages = ((inverse @ whitened * whitened).sum(axis=0) * weights[part]).clip(0, 1)
         sizes = np.copysign(np.sqrt(residuals[part] ** 2 + leverages), residuals[part])
-        equations = np.concatenate([whitened * sizes, noise_slopes[:, part]])
+        equations = np.concatenate([whitened * sizes, others[: known - rank, part]])
         meat[:known, :known] += (equations * (masses[part] * weights[part])) @ equations.T
     if bags.clues.size:
         responses = _prior_covariances(bags, beliefs.calibration, bags.clues.T * weights)
@@ -70,9 +80,11 @@ def by_likelihood(bags: LinkedBags, beliefs: Beliefs, predictions: Floats, basis
             matrix[part, rank:] -= (responses * scale) @ others.T
 
     priors = np.zeros((size, size))
-    priors[rank:known, rank:known] = PSEUDO_COUNT * np.eye(known - rank)
+    priors[noise, noise] = PSEUDO_COUNT * np.eye(len(noise_slopes))
     priors[known:, known:] = beliefs.calibration.precision
-    solver = np.linalg.pinv(bread + priors, rtol=1e-12)[:rank]
+    if followers is not None:
+        bread[:, following], bread[following, following], gradient[:] = 0.0, gram, 0.0
+    solver = np.linalg.pinv(bread + priors, rtol=1e-12)[slice(rank) if followers is None else following]
     strengths, axes = np.linalg.eigh((meat + meat.T) / 2)
     covariance = solver @ (axes * np.abs(strengths) @ axes.T + priors) @ solver.T
     return Sandwich(covariance * deviation**2, solver @ gradient * deviation)

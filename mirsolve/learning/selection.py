@@ -44,6 +44,16 @@ class Trial(NamedTuple):
         return self.scores.unexplained(self.by_means)
 
 
+def scored(
+    bags: LinkedBags, trainer: Trainer, linear: LinearFit, clock: Clock, on_trial: Callable[[Trial], None]
+) -> Trial:
+    """The trial of a linear fit that has been chosen already."""
+    trainer.start = Checkpoint(linear.learner, None, linear.beliefs)
+    if trainer.settings.held_out == 0:
+        return Trial(0.0, False, None, None, None)
+    return _Search(bags, trainer, clock, on_trial).attempt(False, determined=True)[0]
+
+
 def train(
     bags: LinkedBags, trainer: Trainer, linear: LinearFit | None, clock: Clock, on_trial: Callable[[Trial], None]
 ) -> tuple[Trial, Checkpoint]:
@@ -61,8 +71,7 @@ def train(
         held_out_gain = -len(bags.labels) * math.log1p(-min(chosen.scores.likelihood, 1 - 1e-15))
         if linear is not None and not determined and linear.evidence > max(held_out_gain, 0) + 2 * MARGIN:
             # With few bags, the folds can all miss a model that the whole bears out.
-            trainer.start, determined = fitted, True
-            chosen = _Search(bags, trainer, clock, on_trial).attempt(False, determined)[0]
+            chosen, determined = scored(bags, trainer, linear, clock, on_trial), True
     elif linear is not None and linear.evidence > 2 * MARGIN:
         trainer.start = fitted
     if fitted is not None and determined and not chosen.strength and not chosen.by_means:

@@ -40,6 +40,7 @@ class Study(NamedTuple):
     calibration: Calibration
     linear: LinearFit | None
     notes: list[str]
+    by_ranks: bool = False  # Whether the bags hold the normal scores of the labels.
 
 
 class _Choices(NamedTuple):

@@ -217,3 +217,16 @@ def test_degenerate_scores_and_few_bags_give_finite_models(scores, count):
     problem = replace(problem, scores=table["true"] * 1.0 if scores == "true" else np.full(len(table), scores))
     for injective in (False, True):
         json.loads(mirsolve.fit(problem, injective=injective).to_json(), parse_constant=pytest.fail)
+
+
+def test_skewed_labels_are_linked_by_their_ranks():
+    errors = []
+    for seed in range(12):
+        table = linked_table(seed, blocks=500).assign(label=lambda rows: np.exp(0.4 * rows["label"]))
+        model = mirsolve.fit(problem_of(table), unmatched=True, injective=True, held_out=0 if seed else None)
+        assert "skewed" in model.notes[0]
+        assert model.unmatched_share == pytest.approx(0.25, abs=0.1)
+        # By Stein's lemma, the population's slopes are those of the logarithm, times the mean label.
+        expected = 0.4 * SLOPES * np.exp(0.08 * (SLOPES @ SLOPES + 0.25))
+        errors.append((slopes(model) - expected) / list(model.standard_errors.values()))
+    assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(1, abs=0.3)
