@@ -87,7 +87,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--forms", default=",".join(FORMS))
     options = parser.parse_args()
-    print("| form | MB | pandas s | mirsolve s | ratio | CPU ratio | pandas GB | mirsolve GB |\n" + "| --- " * 8 + "|")
+    print("| form | MB | pandas s | mirsolve s | pandas CPU s | mirsolve CPU s | pandas GB | mirsolve GB |")
+    print("| --- " * 8 + "|")
     # A process for each task keeps their peaks of memory apart.
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -101,7 +102,7 @@ def main() -> None:
             )
             print(
                 f"| {form} | {path.stat().st_size / 1e6:.0f} | {theirs[0]:.2f} | {ours[0]:.2f} | "
-                f"{ours[0] / theirs[0]:.2f} | {ours[1] / theirs[1]:.2f} | {theirs[2]:.2f} | {ours[2]:.2f} |",
+                f"{theirs[1]:.2f} | {ours[1]:.2f} | {theirs[2]:.2f} | {ours[2]:.2f} |",
                 flush=True,
             )
 

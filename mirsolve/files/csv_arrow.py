@@ -72,8 +72,6 @@ def split_columns(
         if len(overfull := np.flatnonzero(kept[rows] & _any_filled(cells, most))):
             row = trimmed([column[overfull[0]].as_py() or "" for column in cells.columns])
             raise too_long(f"{source.name}, line {lines[rows[overfull[0]]]}", row, most - 1)
-    # Arrow's allocator would keep the parser's scratch memory, which NumPy cannot use for the features.
-    pa.default_memory_pool().release_unused()
     width = min(most, widths[kept].max(initial=0))
     check_size(int(kept.sum()), width - 4, source.name)
     columns = [

@@ -10,7 +10,7 @@ from mirsolve.data.tables import Table
 from mirsolve.data.tables.table import counted_rows, is_text, listing, tidy_text
 
 
-def typed_table(source: str, names: Sequence[str], columns: Sequence[pd.Series], **details: Any) -> Table:
+def typed_table(source: str, names: Sequence[str], columns: list[pd.Series], **details: Any) -> Table:
     """Codes such as 10001 that are typed as text stay categorical, unless the file types nothing as a number."""
     defaults: Mapping[str, Any] = details.pop("defaults", {})
     has_numbers = any(cells.dtype.kind in "iuf" for cells in columns)

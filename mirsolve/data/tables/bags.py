@@ -27,7 +27,7 @@ _REMEDY = "Fill it in, or add --drop-incomplete to leave such rows out."
 def problem_fields(
     table: Table, *, drop_incomplete: bool = False, typed_ids: bool = False, **columns: Any
 ) -> dict[str, Any]:
-    """The fields of the `Problem` that a table holds. `columns` are the options of `assign_roles`."""
+    """The fields of the `Problem` that a table holds, which uses it up. `columns` are options of `assign_roles`."""
     table, roles = _instance_rows(table, columns)
     _refuse_second_header(table, roles)
     numeric = {role: column for role, column in roles.taken.items() if role in NUMERIC_ROLES}
@@ -70,6 +70,7 @@ def problem_fields(
     sizes = np.bincount(codes[rows], minlength=len(bag_ids))
     bags = np.flatnonzero(sizes)
     refuse_bag_names(table, values, rows, codes[rows], roles.chosen)
+    table.discard(column for column, cells in values.items() if isinstance(cells, np.ndarray))
     features, feature_names, levels = encode_features(table, values, rows, roles.chosen)
     left_out = {
         "rows": len(codes) - len(rows),

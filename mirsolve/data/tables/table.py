@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from mirsolve.base.arrays import Flags, Floats
 from mirsolve.base.errors import InputError
@@ -55,7 +56,7 @@ class Table:
 
     source: str
     header: Sequence[str] | None
-    columns: Sequence[pd.Series]
+    columns: list[pd.Series]
     places: pd.Index
     header_line: int | None = None
     decimal: str | None = None
@@ -166,6 +167,14 @@ class Table:
             if column in self.faults:
                 row, fault = self.faults[column]
                 raise self.error(row, column, fault)
+
+    def discard(self, columns: Iterable[int]) -> None:
+        """Give back the memory of columns that have been read. Text takes more of it than its numbers."""
+        empty = pd.Series()
+        for column in columns:
+            self.columns[column] = empty
+        # Arrow's allocator would keep it, where NumPy cannot use it.
+        pa.default_memory_pool().release_unused()
 
     def option_name(self, column: int) -> str:
         """How a user would name the column on the command line."""
