@@ -141,8 +141,8 @@ def _described(run: Run, method: str, reason: StopReason, within: float | None) 
 
         description = describe_within(run, within)
         run.message = " ".join(filter(None, [run.message, description.message])) or None
-    # A published method's answer must stay its own, and a refitted mirror image could take its place.
-    sought = run.design.complete and (METHODS[method].exact or method == "search")
+    # A mirror image may take the answer's place, which must not happen to a published method or to a proof in a box.
+    sought = run.design.complete and (run.box is None or run.proved) and (METHODS[method].exact or method == "search")
     others = find_alternatives(run, description.models if description else ()) if sought else []
     result = conclude(run, method, reason, alternatives=others)
     if description is None:

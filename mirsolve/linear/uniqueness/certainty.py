@@ -11,6 +11,7 @@ from mirsolve.engine.assignment import CrowdedBagsError
 from mirsolve.linear.exact.coefficients.box_search import BoxSearch
 from mirsolve.linear.exact.coefficients.enclosure import prove_enclosure
 from mirsolve.linear.presolve.candidates import find_candidates
+from mirsolve.linear.presolve.compile import Presolved
 from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING
 from mirsolve.linear.refit.descent import Solution, evaluate
 from mirsolve.linear.run import Run
@@ -19,6 +20,9 @@ from mirsolve.linear.uniqueness.questions import Level, Question
 # With no more bags in doubt than this, asking about each costs less than enclosing the solutions first.
 FEW_BAGS = 8
 LEAST_PATIENCE = 0.2
+# The share of the bags that a rare feature is in, at most.
+RARE = 0.05
+UNKNOWN_REACH = 1e100
 
 
 class _QuestionInCube(Question):
@@ -37,27 +41,27 @@ class Certainty:
         self._run, self._level, self._design = run, level, run.design.variant(candidates, origin=best.model)
         self._bags = bags = self._design.bags
         self._owners, self._own = bag_of_rows(bags.offsets), self._primaries_of(best)
-        names = np.arange(len(bags.features))
-        if problem.instance_ids is not None:
-            rows = self._design.rows
-            names[: len(rows)] = np.where(rows == UNMATCHED, -1, problem.instance_codes()[rows])
-        self._rivals = names != names[self._own][self._owners]
-        self._possible = np.ones(len(names), bool)
+        rows, names = self._design.rows, problem.instance_names()
+        own_rows = best.primaries[self._owners[: len(rows)]]
+        self._possible, self._rivals = np.ones(len(bags.features), bool), np.zeros(len(bags.features), bool)
+        self._rivals[: len(rows)] = (names[rows] != names[own_rows]) | ((rows == UNMATCHED) != (own_rows == UNMATCHED))
         self._varies, self._doubted = np.zeros((2, bags.n_bags), bool)
         self._note_answer(best)
 
-    def decide(self, solutions: Sequence[Answer], question_seconds: float) -> list[bool | None]:
+    def decide(self, solutions: Sequence[Answer], endless: Flags, question_seconds: float) -> list[bool | None]:
         """For each bag, whether its primary is certain; None where time or rounding leaves that open.
 
-        `solutions` are some within the level, and `question_seconds` is what a question about a range took.
+        The ranges have shown some solutions, the features without a limit, and how long a question takes.
         """
         for answer in solutions:
             if not self._run.clock.stopped:
                 self._note_answer(answer)
-        doubts = np.count_nonzero(self._open())
-        radius = self._enclose(max(doubts * question_seconds / 2, LEAST_PATIENCE)) if doubts > FEW_BAGS else None
-        if radius is not None:
-            self._rule_out(radius)
+        doubts, radius = np.count_nonzero(self._open()), None
+        if doubts > FEW_BAGS and not self._run.clock.stopped:
+            design = self._without_rare(endless)
+            if (radius := self._enclose(design, max(doubts * question_seconds / 2, LEAST_PATIENCE))) is not None:
+                self._rule_out(self._reach(design, radius))
+            radius = radius if design is self._design else None
         for bag in np.flatnonzero(self._open()).tolist():
             if not self._varies[bag]:
                 self._doubted[bag] = self._run.clock.stopped or self._may_vary(bag, radius)
@@ -85,19 +89,33 @@ class Certainty:
         affordable[primaries] = True
         self._varies[self._owners[affordable & self._rivals]] = True
 
-    def _enclose(self, seconds: float) -> float | None:
+    def _without_rare(self, endless: Flags) -> Presolved:
+        """No cube holds a coefficient without a limit. If few bags have its feature, the others may have a cube."""
+        problem, design = self._design.problem, self._design
+        present = np.logical_or.reduceat(problem.features[:, endless] != 0, problem.offsets[:-1])
+        bags = np.flatnonzero(present[:, present.mean(axis=0) <= RARE].any(axis=1))
+        return design.variant(design.candidates.without_bags(problem, bags)) if len(bags) else design
+
+    def _enclose(self, design: Presolved, seconds: float) -> float | None:
         """The half-width of a cube round the best model that holds every solution within the level."""
-        bags, centred = self._bags, Question(self._design, self._run, self._level)
+        bags, centred = design.bags, Question(design, self._run, self._level)
         least = 2 * (centred.cutoff / bags.n_bags) ** (1 / bags.power) * min(self._level.share, 1.0) ** 0.5
         units = least * 2.0 ** np.arange(max(np.log2(32 / least), 1))
         cube = prove_enclosure(centred, seconds, centred.cutoff * (1 + 2e-9), units) if bags.width else None
         return None if cube is None else float(np.abs(cube.box).max())
 
-    def _rule_out(self, radius: float) -> None:
-        """Drop the rows that would cost more, anywhere in the cube, than the level leaves above the lower bound."""
-        bags, own, owners = self._bags, self._own, self._owners
-        misses, sizes = np.abs(bags.targets), np.abs(bags.features).sum(axis=1)
-        reach = radius * (sizes * (1 + ENTRY_ROUNDING) + bags.resolution.sum()) + ENTRY_ROUNDING * misses
+    def _reach(self, design: Presolved, radius: float) -> Floats:
+        """How far each row's residual can move in the design's cube, which says nothing of the bags left out."""
+        sizes, counted = np.abs(design.bags.features).sum(axis=1), np.ones(self._bags.n_bags, bool)
+        counted[: design.problem.n_bags] = design.candidates.weights == self._design.candidates.weights
+        moves = radius * (sizes * (1 + ENTRY_ROUNDING) + design.bags.resolution.sum())
+        reach = np.full(len(self._owners), UNKNOWN_REACH)
+        reach[counted[self._owners]] = moves[counted[bag_of_rows(design.bags.offsets)]]
+        return reach + ENTRY_ROUNDING * np.abs(self._bags.targets)
+
+    def _rule_out(self, reach: Floats) -> None:
+        """Drop the rows that would cost more, wherever they reach, than the level leaves above the lower bound."""
+        bags, own, owners, misses = self._bags, self._own, self._owners, np.abs(self._bags.targets)
         highest = (misses + reach)[own] ** bags.power + bags.costs[own]
         rises = np.maximum(misses - reach, 0.0) ** bags.power + bags.costs - highest[owners]
         rises[own] = 0.0

@@ -3,7 +3,10 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from mirsolve.data.objective import LinearModel
+from mirsolve.engine.run import relative_gap
 from mirsolve.linear.run import Run
 from mirsolve.linear.uniqueness.certainty import Certainty
 from mirsolve.linear.uniqueness.questions import Level
@@ -19,13 +22,14 @@ class Description(NamedTuple):
 
 def describe_within(run: Run, share: float) -> Description:
     fields: dict[str, Any] = {"within": float(share)}
-    if not run.proved:
+    if relative_gap(run.answer.objective, run.bound * run.loss_unit, run.answer.exact) > run.options.closing_gap:
         refusal = "--within needs the optimum to be proved first, so there are no ranges."
         return Description(fields, [None] * run.design.problem.n_bags, [], refusal)
     run.estimate_by(lambda: math.inf)
     level, began, names = Level.of(run, share), run.clock.elapsed, run.design.problem.feature_names
     limits, loose, solutions = prove_ranges(run, level)
-    certain = Certainty(run, level).decide(solutions, (run.clock.elapsed - began) / max(2 * len(names), 1))
+    question_seconds = (run.clock.elapsed - began) / max(2 * len(names), 1)
+    certain = Certainty(run, level).decide(solutions, np.isinf(limits).any(axis=1), question_seconds)
     ends = ([end if math.isfinite(end) else None for end in pair] for pair in limits.tolist())
     fields |= {"ranges": dict(zip(names, ends, strict=True)), "loose_ranges": [names[feature] for feature in loose]}
     left = [f"{len(loose):,} of the ranges wider than need be"] * bool(loose)

@@ -87,11 +87,27 @@ def test_the_shortcuts_in_a_cube_agree_with_enumeration(seed, injective, monkeyp
     assert_described(problem, 0.8, injective=injective)
 
 
+@pytest.mark.parametrize("injective", [False, True])
+def test_a_rare_feature_without_a_limit_leaves_the_other_bags_a_cube(injective, monkeypatch):
+    monkeypatch.setattr(certainty, "FEW_BAGS", 0)
+    monkeypatch.setattr(certainty, "RARE", 0.3)
+    problem = mirsolve.generate("planted", bags=9, size=2, features=1, noise=0.1, pool=14, seed=2)
+    decoy = np.setdiff1d(problem.instance_ids, problem.instance_ids[problem.truth.primaries])[0]
+    features = np.column_stack([problem.features, problem.instance_ids == decoy])
+    problem = replace(problem, features=features, feature_names=("x", "rare"), truth=None)
+    assert assert_described(problem, 1.5, injective=injective).ranges["rare"] == [None, None]
+
+
 def test_a_dearer_copy_of_the_primary_counts_as_another_primary():
     x = np.arange(6.0)
     problem = mirsolve.Problem.from_bags([[[value], [value]] for value in x], 2 * x + 0.3 * (-1) ** x)
     result = assert_described(replace(problem, costs=np.array([0, 0.01, *[0, 9.0] * 5])), 0.1)
     assert [entry["certain"] for entry in result.assignment] == [False, *[True] * 5]
+
+
+def test_ids_need_not_be_identities():
+    problem = mirsolve.generate("planted", bags=5, size=2, features=1, seed=1)
+    assert_described(replace(problem, instance_ids=np.array(["a", "b"] * 5, object)), 0.5)
 
 
 def test_an_exact_fit_has_ranges_of_next_to_no_width():
