@@ -19,7 +19,8 @@ from mirsolve.linear.uniqueness.questions import Level, Question
 
 # With no more bags in doubt than this, asking about each costs less than enclosing the solutions first.
 FEW_BAGS = 8
-LEAST_PATIENCE = 0.2
+# These show what the questions would cost. The cube gets half of that, or these seconds.
+TRIAL_QUESTIONS, LEAST_PATIENCE = 3, 0.2
 # The share of the bags that a rare feature is in, at most.
 RARE = 0.05
 UNKNOWN_REACH = 1e100
@@ -48,25 +49,34 @@ class Certainty:
         self._varies, self._doubted = np.zeros((2, bags.n_bags), bool)
         self._note_answer(best)
 
-    def decide(self, solutions: Sequence[Answer], endless: Flags, question_seconds: float) -> list[bool | None]:
+    def decide(self, solutions: Sequence[Answer], endless: Flags) -> list[bool | None]:
         """For each bag, whether its primary is certain; None where time or rounding leaves that open.
 
-        The ranges have shown some solutions, the features without a limit, and how long a question takes.
+        The ranges have shown some solutions, and the features without a limit.
         """
         for answer in solutions:
             if not self._run.clock.stopped:
                 self._note_answer(answer)
+        began = self._run.clock.elapsed
+        self._ask(np.flatnonzero(self._open())[:TRIAL_QUESTIONS], None)
+        question_seconds = (self._run.clock.elapsed - began) / TRIAL_QUESTIONS
         doubts, radius = np.count_nonzero(self._open()), None
         if doubts > FEW_BAGS and not self._run.clock.stopped:
             design = self._without_rare(endless)
             if (radius := self._enclose(design, max(doubts * question_seconds / 2, LEAST_PATIENCE))) is not None:
                 self._rule_out(self._reach(design, radius))
             radius = radius if design is self._design else None
-        for bag in np.flatnonzero(self._open()).tolist():
-            if not self._varies[bag]:
-                self._doubted[bag] = self._run.clock.stopped or self._may_vary(bag, radius)
+        self._ask(np.flatnonzero(self._open()), radius)
         certain = np.where(self._doubted & ~self._varies, np.array(None), ~self._varies)
         return certain[: self._design.problem.n_bags].tolist()
+
+    def _ask(self, bags: Ints, radius: float | None) -> None:
+        for bag in bags.tolist():
+            if not self._varies[bag]:
+                self._doubted[bag] = self._run.clock.stopped or self._may_vary(bag, radius)
+                if not self._doubted[bag]:
+                    rows = slice(*self._bags.offsets[bag : bag + 2])
+                    self._possible[rows] &= ~self._rivals[rows]
 
     def _open(self) -> Flags:
         return np.logical_or.reduceat(self._rivals & self._possible, self._bags.offsets[:-1]) & ~self._varies

@@ -26,10 +26,9 @@ def describe_within(run: Run, share: float) -> Description:
         refusal = "--within needs the optimum to be proved first, so there are no ranges."
         return Description(fields, [None] * run.design.problem.n_bags, [], refusal)
     run.estimate_by(lambda: math.inf)
-    level, began, names = Level.of(run, share), run.clock.elapsed, run.design.problem.feature_names
+    level, names = Level.of(run, share), run.design.problem.feature_names
     limits, loose, solutions = prove_ranges(run, level)
-    question_seconds = (run.clock.elapsed - began) / max(2 * len(names), 1)
-    certain = Certainty(run, level).decide(solutions, np.isinf(limits).any(axis=1), question_seconds)
+    certain = Certainty(run, level).decide(solutions, np.isinf(limits[:, 0]) | np.isinf(limits[:, 1]))
     ends = ([end if math.isfinite(end) else None for end in pair] for pair in limits.tolist())
     fields |= {"ranges": dict(zip(names, ends, strict=True)), "loose_ranges": [names[feature] for feature in loose]}
     left = [f"{len(loose):,} of the ranges wider than need be"] * bool(loose)
