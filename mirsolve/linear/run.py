@@ -30,6 +30,9 @@ class BoxBound(NamedTuple):
 class Run(run.Run[Solution]):
     """`best` is the best solution in this run's coordinates. `answer` may be better, if other coordinates found it."""
 
+    # Whether a search may pass over solutions that are not optimal, even if they beat the cutoff.
+    seeks_optimum = True
+
     is_task = False  # Whether its searches hold only some subtrees of a proof, and so must not begin again.
 
     def __init__(self, design: Presolved, clock: Clock, on_progress: Callable[[Progress], None] | None = None) -> None:

@@ -19,7 +19,7 @@ class Subproblem(Run):
 
     def __init__(self, design: Presolved, parent: Run) -> None:
         super().__init__(design, parent.clock)
-        self.parent = parent
+        self.parent, self.seeks_optimum = parent, parent.seeks_optimum
         self._start()
 
     @property

@@ -7,13 +7,17 @@ from contextlib import suppress
 import numpy as np
 
 from mirsolve.base.arrays import Flags, Floats, Ints
+from mirsolve.base.jit import extent_of
 from mirsolve.base.simd import LANES
 from mirsolve.engine.assignment import CrowdedBagsError, match
 from mirsolve.engine.frontier import Frontier
 from mirsolve.linear.exact.coefficients import boxes
-from mirsolve.linear.exact.coefficients.boxes import BOUND, LEVEL, SPLITS_SINCE_PRICING, Explorer, explore
+from mirsolve.linear.exact.coefficients.balls import Balls
+from mirsolve.linear.exact.coefficients.boxes import explore
 from mirsolve.linear.exact.coefficients.candidates import MOST_LEVELS, POOL_END, CandidateBlocks, pack_rows
 from mirsolve.linear.exact.coefficients.coordinates import Coordinates
+from mirsolve.linear.exact.coefficients.explorer import BOUND, LEVEL, SPLITS, Explorer
+from mirsolve.linear.exact.coefficients.flatness import IN_SPAN
 from mirsolve.linear.exact.coefficients.prices import centre_prices
 from mirsolve.linear.exact.coefficients.relaxation import Relaxation
 from mirsolve.linear.presolve.whitening import Scaling
@@ -23,6 +27,10 @@ from mirsolve.linear.subproblem import Subproblem
 OPERATIONS_A_CALL = 2e7
 # Boxes lose precision this far from their origin, in spreads of the labels.
 ASTRAY = 100.0
+# Up to this size of the incumbent, boxes are centred on the constant model, from where all directions look alike.
+CENTRAL = 2.0
+# Calls of the kernel in a few seconds.
+LONG_SEARCH = 500
 # How far prices rise above the least that suit a centre, in mean losses.
 PRICE_ROOM = 0.3
 
@@ -33,7 +41,7 @@ class BoxSearch:
     def __init__(
         self,
         run: Run,
-        unit: float = 2.0,
+        unit: float | None = None,
         far_only: bool = False,
         flats: "FlatSubproblems | None" = None,
         origin: Floats | None = None,
@@ -41,10 +49,13 @@ class BoxSearch:
         self.run = run
         if origin is None:
             origin = run.incumbent.beta
+            if unit is None and (reach := np.abs(origin).max(initial=0.0)) < CENTRAL:
+                origin, unit = np.zeros_like(origin), max(1.15 * reach, 1.0)
             if run.design.frame.scaling is Scaling.WIDEST:
                 # A huge coefficient suits only a column's small values, which a flat subproblem will look at.
                 origin = np.where(np.abs(origin) > ASTRAY, 0.0, origin)
-        self.coordinates = Coordinates(run.bags, run.incumbent._replace(beta=origin), unit)
+        self.coordinates = Coordinates(run.bags, run.incumbent._replace(beta=origin), unit or 2.0)
+        self.seeks_optimum = run.seeks_optimum and not far_only
         self.flats = FlatSubproblems() if flats is None else flats
         self._owns_flats = flats is None
         self._workers: dict[int, _DepthFirstWorker] = {}
@@ -105,16 +116,18 @@ class _DepthFirstWorker:
     def __init__(self, search: BoxSearch) -> None:
         self._search = search
         bags = self._bags = search.run.bags
-        sizes, axes = bags.sizes, bags.width + 1
+        sizes, axes = bags.sizes, extent_of(bags.width + 1)
         # Bags with extreme labels are alike in what they can prove, so they share blocks.
         self._order = np.lexsort((-np.abs(bags.first_targets), -sizes))
         slots, blocks = int(sizes[self._order[::LANES]].sum()) + 1, len(sizes) // LANES + 2
-        self.depth = 0
-        self.explorer = Explorer.of(search.coordinates, slots + MOST_LEVELS, blocks + MOST_LEVELS)
+        self.depth = self._work = 0
+        self.explorer = Explorer.of(search.coordinates, slots + MOST_LEVELS, blocks + MOST_LEVELS, search.seeks_optimum)
         room = (24 if bags.injective else 6) * slots
         self._packs = CandidateBlocks.with_room(room, sizes.max(), axes, search.coordinates.costed)
+        self._thinned = CandidateBlocks.with_room(slots, sizes.max(), axes, search.coordinates.costed)
         self._pack_size = slots * self._packs.entries * LANES
         self._relaxation = Relaxation.with_room(blocks + MOST_LEVELS, axes)
+        self._balls = Balls.with_room(2 * slots + MOST_LEVELS, axes)
         self._pack(1, np.zeros(len(bags.features)), 0.0)
 
     @property
@@ -123,10 +136,21 @@ class _DepthFirstWorker:
 
     def advance(self) -> None:
         search, stack = self._search, self.explorer.stack
+        self.explorer.focus[:-1] = (search.run.incumbent.beta - search.coordinates.origin) / search.coordinates.unit
         event, self.depth, nodes = explore(
-            self.explorer, self._packs, self._relaxation, search.run.cutoff, self.depth, OPERATIONS_A_CALL
+            self.explorer,
+            self._packs,
+            self._thinned,
+            self._relaxation,
+            self._balls,
+            search.run.cutoff,
+            self.depth,
+            OPERATIONS_A_CALL,
         )
         search.run.count(nodes)
+        self._work += event == boxes.PAUSED
+        if self._work % LONG_SEARCH == LONG_SEARCH - 1 and self._work * search.frontier.work_left > 3 * LONG_SEARCH:
+            self._unroll()
         if event == boxes.LOW_CENTRE:
             self._visit_centre()
         elif event == boxes.FLAT:
@@ -137,11 +161,17 @@ class _DepthFirstWorker:
         if self.depth > 1 and (not search.frontier or (event == boxes.PAUSED and search.frontier.has_room)):
             self._give_up(1)
 
+    def _unroll(self) -> None:
+        """Go on with a kernel that is compiled for this number of axes. That takes seconds, and saves a quarter."""
+        axes = extent_of(len(self._packs.axes), unrolled=True)
+        self._packs, self._thinned = self._packs._replace(axes=axes), self._thinned._replace(axes=axes)
+        self._relaxation, self._balls = self._relaxation._replace(axes=axes), self._balls._replace(axes=axes)
+
     def _give_up(self, count: int) -> None:
         """Hand the largest boxes to the frontier. They start again from the first pack."""
         stack = self.explorer.stack
         for box in stack[:count].copy():
-            box[LEVEL], box[SPLITS_SINCE_PRICING] = 1, math.inf
+            box[LEVEL], box[SPLITS] = 1, math.inf
             self._search.frontier.add(box[BOUND], box)
         stack[: self.depth - count] = stack[count : self.depth]
         self.depth -= count
@@ -169,7 +199,7 @@ class _DepthFirstWorker:
             self._give_up(self.depth - 2)
             level = 2
         self._pack(level, prices[bags.instances], float(prices.sum()) * (1 + 1e-13))
-        stack[self.depth - 2 : self.depth, [LEVEL, SPLITS_SINCE_PRICING]] = level, 0
+        stack[self.depth - 2 : self.depth, [LEVEL, SPLITS]] = level, 0
 
     def _pack(self, level: int, prices: Floats, paid: float) -> None:
         pack_rows(self._packs, level, self._search.coordinates.rows, self._bags.offsets, self._order, prices, paid)
@@ -178,7 +208,7 @@ class _DepthFirstWorker:
         """The box's survivors, and all other rows in their span, so that nearby boxes give the same set."""
         features, span = self._bags.features, self.explorer.span
         outside = np.linalg.norm(features - features @ span.T @ span, axis=1)
-        kept = self.explorer.survivors | (outside <= boxes.IN_SPAN * np.linalg.norm(features, axis=1))
+        kept = self.explorer.survivors | (outside <= IN_SPAN * np.linalg.norm(features, axis=1))
         return self.explorer.survivors.copy() if kept.all() else kept
 
 

@@ -14,16 +14,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints
-from mirsolve.base.jit import inner, kernel
+from mirsolve.base.jit import Extent, inner, kernel
 from mirsolve.base.simd import LANES, aligned, greater, if_less, lesser, load, multiply_add, root, splat, store
 
 ABSENT = 1e150
 MOST_LEVELS = 64
 # Columns of CandidateBlocks.levels. Each level starts where the one before it ends.
 POOL_END, BLOCK_END, PRICED = 0, 1, 2
-# A box is its centre, its half-widths, and a row that holds how often the allowances count, and t ** p at its two ends.
+# A box is its centre, its half-widths, and a row that holds how often the allowances count, t ** p at its two ends,
+# and the one of these at which open bags pay their costs.
 SIZES = 2
-REACH, LEAST_SCALE, MOST_SCALE = range(3)
+REACH, LEAST_SCALE, MOST_SCALE, COST_SCALE = range(4)
 
 
 class CandidateBlocks(NamedTuple):
@@ -32,21 +33,24 @@ class CandidateBlocks(NamedTuple):
     levels: Ints  # Row 0 is the empty start; pack number p is described by rows p - 1 and p.
     settled: Floats  # (levels, axes + 1, axes): the matrix of L2, or in row 0 the linear form of L1; then a row
     # that holds the sums of the prices, of allowance ** power and of the costs.
-    slots: Floats  # Scratch: four lane values for each slot of a block.
+    slots: Floats  # Scratch: up to five lane values for each slot of a block.
     nearest: Floats  # Scratch: a lane value for each entry of a slot, and one more.
     entries: int  # Lane values in a slot.
+    axes: Extent
 
     @classmethod
-    def with_room(cls, slots: int, largest_bag: int, axes: int, costed: bool) -> "CandidateBlocks":
+    def with_room(cls, slots: int, largest_bag: int, extent: Extent, costed: bool) -> "CandidateBlocks":
+        axes = len(extent)
         entries = axes + 2 + costed
         return cls(
             pool=aligned(slots * entries * LANES),
             slot_counts=np.empty(slots, np.int64),
             levels=np.zeros((MOST_LEVELS, 3), np.int64),
             settled=np.zeros((MOST_LEVELS, axes + 1, max(axes, 3))),
-            slots=aligned(4 * largest_bag * LANES),
+            slots=aligned(5 * largest_bag * LANES),
             nearest=aligned((entries + 1) * LANES),
             entries=entries,
+            axes=extent,
         )
 
 
@@ -62,7 +66,7 @@ def pack_rows(
     place, block = packs.levels[level - 1, POOL_END], packs.levels[level - 1, BLOCK_END]
     for first in range(0, len(order), LANES):
         count = offsets[order[first] + 1] - offsets[order[first]]
-        _clear_block(packs, place, count, axes)
+        clear_block(packs, place, count)
         for lane in range(min(LANES, len(order) - first)):
             bag = order[first + lane]
             for slot in range(offsets[bag + 1] - offsets[bag]):
@@ -84,17 +88,17 @@ def pack_rows(
 
 
 @inner
-def _clear_block(packs: CandidateBlocks, place: int, count: int, axes: int) -> None:
+def clear_block(packs: CandidateBlocks, place: int, count: int) -> None:
     """A lane that stays empty keeps one instance of all zeros, and so adds nothing."""
     for slot in range(count):
         for k in range(packs.entries):
-            value = ABSENT if slot and k == axes + 1 else 0.0
+            value = ABSENT if slot and k == len(packs.axes) + 1 else 0.0
             store(packs.pool, place + (slot * packs.entries + k) * LANES, splat(value))
 
 
 @inner
 def is_curved(packs: CandidateBlocks, level: int, power: int) -> bool:
-    return power == 2 and (packs.levels[level, PRICED] != 0 or packs.entries > packs.settled.shape[1] + 1)
+    return power == 2 and (packs.levels[level, PRICED] != 0 or packs.entries > len(packs.axes) + 2)
 
 
 @inner
@@ -102,11 +106,11 @@ def find_nearest(packs: CandidateBlocks, place: int, count: int, box: Floats, cu
     """Linearise each instance's distance at the centre, and return the least distance and its slot.
 
     The distance is |residual| + price or, if `curved`, sqrt(residual ** 2 + price), so that its p-th power is the
-    priced loss. The price includes the cost at the box's least t.
+    priced loss. The price includes the cost.
     Both are convex, so the tangent lies below them everywhere. Its gradient is a times a factor.
     `packs.slots` gets the distance, that factor and the residual; `packs.nearest` the gradient of the nearest.
     """
-    pool, slots, centre, axes = packs.pool, packs.slots, box[0], packs.settled.shape[1] - 1
+    pool, slots, centre, axes = packs.pool, packs.slots, box[0], len(packs.axes)
     stride = packs.entries * LANES
     zero, one = splat(0.0), splat(1.0)
     least, best = splat(np.inf), zero
@@ -117,7 +121,7 @@ def find_nearest(packs: CandidateBlocks, place: int, count: int, box: Floats, cu
             residual = multiply_add(load(pool, start + k * LANES), splat(centre[k]), residual)
         price = load(pool, start + (axes + 1) * LANES)
         if packs.entries > axes + 2:
-            price = multiply_add(load(pool, start + (axes + 2) * LANES), splat(box[SIZES, LEAST_SCALE]), price)
+            price = multiply_add(load(pool, start + (axes + 2) * LANES), splat(box[SIZES, COST_SCALE]), price)
         if curved:
             distance = root(multiply_add(residual, residual, price + splat(1e-300)))
             factor = residual / distance
@@ -148,7 +152,7 @@ def _mark_survivors(
     A rival is dropped if the instance that is cheapest at the centre is cheaper throughout. Their losses differ
     by (r - r0)(r + r0) for L2, and by at least the lesser of the two factors for L1; both factors are linear.
     """
-    pool, slots, half, axes = packs.pool, packs.slots, box[1], packs.settled.shape[1] - 1
+    pool, slots, half, axes = packs.pool, packs.slots, box[1], len(packs.axes)
     stride = packs.entries * LANES
     zero, one, reach = splat(0.0), splat(1.0), splat(box[SIZES, REACH])
     _, best = find_nearest(packs, place, count, box, curved)
@@ -194,7 +198,7 @@ def _mark_survivors(
 @inner
 def _settle(packs: CandidateBlocks, source: int, box: Floats, power: int, settled: Floats) -> bool:
     """Move a bag's last instance into the settled part, unless (for L1) the sign of its residual is still open."""
-    pool, axes = packs.pool, packs.settled.shape[1] - 1
+    pool, axes = packs.pool, len(packs.axes)
     allowance = pool[source + axes * LANES]
     if power == 2:
         for k in range(axes):
@@ -224,7 +228,7 @@ def repack(
 
     The last three arrays are scratch.
     """
-    pool, axes = packs.pool, packs.settled.shape[1] - 1
+    pool, axes = packs.pool, len(packs.axes)
     stride = packs.entries * LANES
     settled = packs.settled[level + 1]
     for k in range(axes + 1):
@@ -270,7 +274,7 @@ def repack(
             lane, count = 0, notes[2, bag]
             packs.slot_counts[block] = count
             block += 1
-            _clear_block(packs, place, count, axes)
+            clear_block(packs, place, count)
         slot = 0
         for survivor in range(notes[2, bag]):
             while not marks[notes[1, bag] + slot * LANES]:

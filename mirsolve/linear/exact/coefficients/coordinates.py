@@ -38,6 +38,7 @@ class Coordinates:
             least = np.minimum.reduceat(costs, bags.offsets[:-1])
             self.least_cost, costs = float(least.sum()), costs - np.repeat(least, bags.sizes)
         self.rows = np.column_stack([-unit * bags.features, residuals, allowances, costs])
+        self.scales = np.abs(self.rows[:: len(self.rows) // 1000 + 1, :-2]).clip(max=10.0).mean(axis=0)
         self.costed, self.capped = bool(costs.any()), bool(costs[~featured].any())
         ranges = (np.stack([bags.lower, bags.upper]) - self.origin) / unit
         # The range of u / t on each axis, rounded outwards.

@@ -8,12 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from mirsolve.base.arrays import Floats
-from mirsolve.base.jit import inner
+from mirsolve.base.jit import Extent, inner
 from mirsolve.base.simd import LANES, aligned, greater, if_less, lesser, load, multiply_add, splat, store, total
 from mirsolve.linear.exact.coefficients.candidates import (
     BLOCK_END,
-    LEAST_SCALE,
-    MOST_SCALE,
     POOL_END,
     REACH,
     SIZES,
@@ -38,11 +36,13 @@ class Relaxation(NamedTuple):
     quadratic: Floats  # (axes, axes): the settled part in terms of the step.
     curvature: Floats  # (axes, axes): of the model that chooses the next step.
     sums: Floats  # Scratch: a lane value for each pair of axes.
+    axes: Extent
 
     @classmethod
-    def with_room(cls, blocks: int, axes: int) -> "Relaxation":
+    def with_room(cls, blocks: int, extent: Extent) -> "Relaxation":
+        axes = len(extent)
         planes, sums = aligned(blocks * (axes + 3) * LANES), aligned(axes * (axes + 3) // 2 * LANES)
-        return cls(planes, np.zeros((5, axes)), np.zeros((axes, axes)), np.zeros((axes, axes)), sums)
+        return cls(planes, np.zeros((5, axes)), np.zeros((axes, axes)), np.zeros((axes, axes)), sums, extent)
 
 
 @inner
@@ -55,7 +55,7 @@ def lay_planes(
     add to the relaxation.
     """
     pool, slots, nearest, planes, sums = packs.pool, packs.slots, packs.nearest, relaxation.planes, relaxation.sums
-    half, axes = box[1], len(relaxation.quadratic)
+    half, axes = box[1], len(relaxation.axes)
     stride = packs.entries * LANES
     zero, one, reach = splat(0.0), splat(1.0), splat(box[SIZES, REACH])
     curved = is_curved(packs, level, power)
@@ -129,35 +129,9 @@ def lay_planes(
 
 
 @inner
-def least_losses(packs: CandidateBlocks, level: int, box: Floats, power: int) -> tuple[float, float]:
-    """Lower bounds on the open bags' part of g, with the costs at the box's least t and at its greatest.
-
-    Each row is taken where it comes nearest to its target. Far out, a bag then pays for "no match" in full.
-    """
-    pool, axes, zero = packs.pool, packs.settled.shape[1] - 1, splat(0.0)
-    place, lowest, highest = packs.levels[level - 1, POOL_END], zero, zero
-    for block in range(packs.levels[level - 1, BLOCK_END], packs.levels[level, BLOCK_END]):
-        low = high = splat(np.inf)
-        for _ in range(packs.slot_counts[block]):
-            residual, radius = zero, load(pool, place + axes * LANES) * splat(box[SIZES, REACH])
-            for k in range(axes):
-                entry = load(pool, place + k * LANES)
-                residual = multiply_add(entry, splat(box[0, k]), residual)
-                radius = multiply_add(abs(entry), splat(box[1, k]), radius)
-            miss = greater(abs(residual) - radius, zero)
-            loss = (miss * miss if power == 2 else miss) + load(pool, place + (axes + 1) * LANES)
-            cost = load(pool, place + (axes + 2) * LANES)
-            low = lesser(multiply_add(cost, splat(box[SIZES, LEAST_SCALE]), loss), low)
-            high = lesser(multiply_add(cost, splat(box[SIZES, MOST_SCALE]), loss), high)
-            place += packs.entries * LANES
-        lowest, highest = lowest + low, highest + high
-    return total(lowest), total(highest)
-
-
-@inner
 def expand_settled(settled: Floats, box: Floats, power: int, relaxation: Relaxation) -> tuple[float, float]:
     """Write the settled part in terms of the step. Returns its value at the centre, and its rounding allowance."""
-    centre, half, axes = box[0], box[1], len(relaxation.quadratic)
+    centre, half, axes = box[0], box[1], len(relaxation.axes)
     linear, quadratic = relaxation.vectors[LINEAR], relaxation.quadratic
     value, size = settled[axes, 0], 0.0
     for k in range(axes):
@@ -182,7 +156,7 @@ def _tangent(relaxation: Relaxation, blocks: int, power: int, with_curvature: bo
     So the plane is valid wherever the step is. The constant of the settled part is left out.
     """
     planes, sums, vectors = relaxation.planes, relaxation.sums, relaxation.vectors
-    axes = vectors.shape[1]
+    axes = len(relaxation.axes)
     zero = splat(0.0)
     most = splat(np.inf if power == 2 else 1.0)
     for k in range(axes * (axes + 3) // 2 if with_curvature else axes):
@@ -215,7 +189,7 @@ def _tangent(relaxation: Relaxation, blocks: int, power: int, with_curvature: bo
     settled, pair = 0.0, axes * LANES
     for k in range(axes):
         bend = 0.0
-        for column in range(axes):
+        for column in range(axes if power == 2 else 0):
             bend += relaxation.quadratic[k, column] * vectors[STEP, column]
         settled += (vectors[LINEAR, k] + bend) * vectors[STEP, k]
         vectors[SLOPES, k] = total(load(sums, k * LANES)) + vectors[LINEAR, k] + 2.0 * bend
@@ -237,7 +211,7 @@ def minimise(relaxation: Relaxation, blocks: int, power: int, constant: float) -
     the relaxation falls from the centre to its lowest point found.
     """
     vectors, curvature = relaxation.vectors, relaxation.curvature
-    axes = vectors.shape[1]
+    axes = len(relaxation.axes)
     for k in range(axes):
         vectors[STEP, k] = 0.0
     best, lowest, central = -np.inf, np.inf, 0.0

@@ -123,14 +123,15 @@ def _list_options(bags: Bags, ahead: OpenBags, path: Path, level: int, bag: int,
     path.untried[level], path.rivals[level] = count, nearest
     rival, rival_leverage = np.sqrt(least), leverages[(nearest - first) * LANES]
     for option in range(count):
+        path.penalties[level, option] = 0.0
+    for option in range(count if rival_leverage < MOST_LEVERAGE and len(bags.instances) == 0 else 0):
         row = path.options[level, option]
         at = (row - first) * LANES
         own, leverage = np.sqrt(residuals[at] ** 2 + _squared_cost(bags, row)), leverages[at]
         # The multiplier at which the two residuals meet, damped. Times the rival's leverage, it stays below 1.
         penalty = MOST_CURVATURE * (own - rival * (1.0 + leverage)) / (own * rival_leverage + rival * leverage)
-        usable = penalty > 0.0 and rival_leverage < MOST_LEVERAGE and len(bags.instances) == 0
         # Under L1, the lesser loss has the lesser square only if the costs are equal.
-        usable &= bags.power == 2 or bags.costs[row] == bags.costs[nearest]
+        usable = penalty > 0.0 and (bags.power == 2 or bags.costs[row] == bags.costs[nearest])
         path.penalties[level, option] = min(penalty, MOST_PENALTY) if usable else 0.0
 
 

@@ -91,7 +91,7 @@ def joint_rise_reaches(ahead: OpenBags, factor: Floats, count: int, room: float,
     """Whether the bags of the `count` groups just weighed are shown to add `room` or more."""
     width, triangle = len(factor), ahead.triangle
     for k in range(width):
-        ahead.scales[k] = 1.0 / np.sqrt(factor[k, k]) if factor[k, k] > 0.0 else 0.0
+        ahead.scales[k] = np.sqrt(ahead.scales[k])
     # The variance of u that the quadratics are shaped for. Any is valid; each depth's is steered towards SPENDING.
     variance = ahead.variances[depth] or ahead.variances[depth - 1] or 0.1 * room / width
     values = demands = splat(0.0)

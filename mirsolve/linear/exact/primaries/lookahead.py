@@ -22,7 +22,7 @@ from mirsolve.base.simd import (
     total,
 )
 from mirsolve.linear.exact.primaries.joint_bound import joint_rise_reaches
-from mirsolve.linear.exact.primaries.open_bags import OpenBags, cost_place, weigh_slot
+from mirsolve.linear.exact.primaries.open_bags import OpenBags, cost_place, weigh_slots
 
 # These constants affect speed alone. A bag with a score below the first is good enough to branch on.
 GOOD_SCORE = 0.3
@@ -42,8 +42,10 @@ def _score_group(ahead: OpenBags, group: int, factor: Floats, barred: Floats, ro
     """
     zero, one = splat(0.0), splat(1.0)
     nearest, left_out = splat(1e100), zero
-    for slot in range(ahead.slot_starts[group], ahead.slot_starts[group + 1]):
-        weigh_slot(ahead, slot, factor)
+    first, end = ahead.slot_starts[group], ahead.slot_starts[group + 1]
+    for slot in range(first, end, 2):
+        weigh_slots(ahead, slot, min(slot + 1, end - 1), factor)
+    for slot in range(first, end):
         residual, leverage = load(ahead.residuals, slot * LANES), load(ahead.leverages, slot * LANES)
         # Should both overflow, `greater` turns the NaN into no rise.
         used = greater(residual * residual / multiply_add(leverage, splat(room), splat(room)), zero)
@@ -54,7 +56,7 @@ def _score_group(ahead: OpenBags, group: int, factor: Floats, barred: Floats, ro
         left_out = if_less(zero, left, if_less(leverage, splat(MOST_LEVERAGE), left_out, one), left_out)
     store(ahead.distances, group * LANES, if_less(zero, left_out, zero, nearest))
     scores = zero
-    for slot in range(ahead.slot_starts[group], ahead.slot_starts[group + 1]):
+    for slot in range(first, end):
         left = load(ahead.shares, slot * LANES)
         if scale > 0.0:
             lead = lesser(greater(abs(load(ahead.residuals, slot * LANES)) - nearest, zero), splat(1e6))
@@ -81,6 +83,8 @@ def choose_bag(
     """
     zero, width = splat(0.0), len(factor)
     scale = (len(taken) - depth) / (CLEAR_LEAD * room) if depth > PATIENT_DEPTH * width else 0.0
+    for k in range(width):
+        ahead.scales[k] = 1.0 / factor[k, k] if factor[k, k] > 0.0 else 0.0
     bag, least, weighed, squares = -1, np.inf, 0, zero
     for group in range(first_group, len(ahead.slot_starts) - 1):
         closed = load(taken, group * LANES)
