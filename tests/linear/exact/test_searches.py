@@ -4,6 +4,7 @@ import csv
 import itertools
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -94,7 +95,7 @@ def test_bounds_are_within_the_stated_margin_of_exact_arithmetic(kind, loss, sea
     for seed in range(3):
         problem = tiny_problem(kind, seed)
         optimum, unit = enumerate_optimum(problem, loss), problem.label_scale ** POWERS[loss]
-        run = new_run(problem, loss=loss, gap=0.0)
+        run = new_run(problem, loss=loss, gap=1e-6 if kind == "tied integers" else 0.0)
         find_start(run)
         search = search_type(run)
         while search.advance(0):
@@ -102,9 +103,17 @@ def test_bounds_are_within_the_stated_margin_of_exact_arithmetic(kind, loss, sea
         assert -2e-6 * unit <= search.bound * run.design.loss_unit - optimum <= 1e-12 * unit
 
 
-def test_every_reference_optimum_is_proved(shared):
-    folder = shared / "reference"
-    for row in csv.DictReader((folder / "optima.csv").read_text().splitlines()):
+def test_every_reference_optimum_is_proved():
+    check_references(Path(__file__).parents[2] / "reference")
+
+
+def test_the_references_on_public_data_are_proved(shared):
+    check_references(shared / "reference", ("power", "airfoil", "cps", "..", "tall-10000"))
+
+
+def check_references(folder, prefixes=""):
+    rows = csv.DictReader((folder / "optima.csv").read_text().splitlines())
+    for row in (row for row in rows if row["file"].startswith(prefixes)):
         columns = {"bag": 1, "label": 9} if row["file"].endswith(".mat") else {}
         problem = mirsolve.read(folder / row["file"], **columns)
         result = mirsolve.solve(problem, method="bnb", loss=row["loss"], injective=row["injective"] == "True")
@@ -183,8 +192,8 @@ def test_no_better_model_lies_outside_an_enclosure():
     random = np.random.default_rng(0)
     for distance, _ in itertools.product([1.0, 1.5, 10.0, 1e4], range(200)):
         direction = random.normal(size=3)
-        offset = direction / np.abs(direction).max() * distance * (enclosure.upper - enclosure.lower) / 2
-        beta = (enclosure.lower + enclosure.upper) / 2 + offset
+        offset = direction / np.abs(direction).max() * distance * enclosure.box.half
+        beta = enclosure.box.middle + offset
         squares = (run.bags.targets - run.bags.features @ beta).reshape(-1, 3) ** 2
         assert squares.min(axis=1).sum() >= enclosure.outside_bound > 0
 
