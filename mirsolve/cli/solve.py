@@ -24,6 +24,7 @@ from mirsolve.linear.methods import METHODS
 @click.option(
     "--within", type=float, metavar="SHARE", help="Describe all solutions with up to (1 + SHARE) times the least loss."
 )
+@click.option("--certificate", metavar="FILE", help="Write a proof of the lower bound, for `verify` to check.")
 @click.option("--checkpoint", metavar="FILE", help="Keep the proof's state there; the same command goes on from it.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run the proof on a Dask cluster.")
 @tuning_options
@@ -41,7 +42,7 @@ def solve_command(
     from mirsolve.files import read
     from mirsolve.linear.solve import solve
 
-    check_outputs(file, output, options["checkpoint"], plot=plot)
+    check_outputs(file, output, options["certificate"], options["checkpoint"], plot=plot)
     problem = read(file, **reading)
     with showing_progress(quiet) as display:
         on_estimate = None if display is None else display.keep_estimate

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -22,15 +23,23 @@ if TYPE_CHECKING:
 ROUNDING = 1e-14
 
 
-def verify(problem: Problem, result: Result) -> list[str]:
+def verify(problem: Problem, result: Result, *, certificate: str | Path | None = None) -> list[str]:
     """What is wrong with the result; an empty list if it holds.
 
-    This checks the solution, and that the status follows from the stated bound. It does not check the bound.
+    This checks the solution, and that the status follows from the stated bound. The bound itself is checked only
+    against a `certificate` from `solve`: an empty list then means that `lower_bound` is proved.
     """
+    if certificate is not None and result.KIND != "result":
+        raise InputError("Only the results of `solve` have certificates. Leave out --certificate.")
     try:
-        return result.faults(problem)
+        faults = result.faults(problem)
     except InputError as error:  # The result does not describe this problem, so nothing more can be checked.
         return [str(error)]
+    if certificate is not None:
+        from mirsolve.engine.certificates import bound_faults
+
+        faults += bound_faults(problem, result.minimised, result.lower_bound, certificate)
+    return faults
 
 
 def linear_faults(problem: Problem, result: Result) -> Iterator[str]:

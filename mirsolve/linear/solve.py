@@ -17,6 +17,7 @@ from mirsolve.base.clock import Clock
 from mirsolve.base.documents import load_document
 from mirsolve.base.errors import InputError
 from mirsolve.base.resources import blas_threads
+from mirsolve.base.saving import check_output
 from mirsolve.data.objective import Bounds, LinearModel, Objective
 from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
@@ -32,6 +33,8 @@ from mirsolve.linear.uniqueness.alternatives import find_alternatives
 
 # With `polish`, a method that would use all the time gets this share of it.
 METHOD_SHARE = 0.9
+# With `certificate`, the rest of the time is kept for certifying.
+UNCERTIFIED_SHARE = 0.5
 MOST_WITHIN = 1e6
 
 
@@ -54,6 +57,7 @@ def solve(
     start: Any = None,
     polish: bool = False,
     within: float | None = None,
+    certificate: str | Path | None = None,
     checkpoint: str | Path | None = None,
     scheduler: str | None = None,
     on_progress: Callable[[Progress], None] | None = None,
@@ -80,6 +84,8 @@ def solve(
         perhaps followed by the intercept.
     polish : whether to follow the method with a local search, for which the last tenth of the time is kept.
     within : also describe all solutions with a loss of up to (1 + within) times the optimum.
+    certificate : a file for a proof of `lower_bound`, which `verify` checks. An exact method then gets half of the
+        time, and the result states only the bound that is certified.
     checkpoint : a file that keeps the state of the proof. If it exists, the proof goes on from there.
     scheduler : the address of a Dask scheduler, whose workers then do the proof.
     on_progress : called at each improvement, from any thread.
@@ -95,6 +101,9 @@ def solve(
     _require_able(method, ("auto", "bnb"), checkpoint=checkpoint, scheduler=scheduler)
     _require_able(method, [name for name, spec in METHODS.items() if spec.exact], within=within)
     model = None if start is None else _starting_model(problem, start)
+    if certificate is not None:
+        check_output(certificate)
+        from mirsolve.linear.certificates.certify import certified
     if injective:
         import_module("pandas")  # It numbers the instances, and loading it is not solving time.
 
@@ -108,8 +117,10 @@ def solve(
             import_module("mirsolve.linear.uniqueness.within")
         # Methods run their own threads, which those of BLAS would only compete with.
         stack.enter_context(blas_threads())
-        stack.enter_context((clock := Clock(time_limit)).catching_interrupts())
-        method_clock = clock.part(METHOD_SHARE * time_limit) if polish else clock
+        stack.enter_context((whole_clock := Clock(time_limit)).catching_interrupts())
+        shared = certificate is not None and METHODS[method].exact
+        clock = whole_clock.part(UNCERTIFIED_SHARE * time_limit) if shared else whole_clock
+        method_clock = clock.part(METHOD_SHARE * clock.remaining) if polish else clock
         try:
             # A start or a checkpoint must not be lost, so its presolve is never cut short.
             design = presolve(problem, objective, options, None if model or lasting else clock)
@@ -122,9 +133,10 @@ def solve(
                 reason = StopReason.TIME_LIMIT if method_clock.stopped else reason
                 run.clock = clock
                 polish_incumbent(run)
-            return _described(run, method, reason, within)
+            result = _described(run, method, reason, within)
         except CrowdedBagsError as error:
-            return conclude_infeasible(problem, objective, options, clock, method, error)
+            result = conclude_infeasible(problem, objective, options, clock, method, error)
+        return result if certificate is None else certified(problem, result, certificate, whole_clock)
 
 
 def _require_able(method: str, able: Sequence[str], **given: object) -> None:
