@@ -19,7 +19,7 @@ from mirsolve.learning.links.bags import LinkedBags
 from mirsolve.learning.links.marginals import scaled_odds
 from mirsolve.learning.links.momentum import Momentum
 from mirsolve.learning.links.noise import Noise, moments_of
-from mirsolve.learning.links.posterior import Beliefs, Posterior, Weighing
+from mirsolve.learning.links.posterior import UNEXPLAINED, Beliefs, Posterior, Weighing
 from mirsolve.learning.scores import reshaped
 
 # EM has converged when a round moves the predictions by less than this share of the noise.
@@ -99,9 +99,10 @@ def em_by_refits(
     for _ in range(MOST_ROUNDS):
         targets, before = expectation.targets(ahead), posterior.noise.variance
         inflation = 1 / max(1 - learner.freedom(before) / count, 0.1)
-        noise = Noise.from_moments(targets.weighing.moments, inflation)
-        # No model needs more noise than a constant does.
-        posterior.noise = noise = noise if noise.is_mixture or noise.variance < 1 else Noise.gaussian(1.0)
+        posterior.fit_noise(targets.weighing.moments, inflation)
+        if not posterior.noise.is_mixture and posterior.noise.variance > 1:
+            posterior.noise = UNEXPLAINED
+        noise = posterior.noise
         if not expectation.by_means:
             posterior.calibrate(targets.weighing.probabilities)
         predictions = learner.refit(bags.features, targets.labels, targets.masses, predictions, noise.variance)
@@ -146,7 +147,7 @@ def em_by_steps(
         latest[rows], expectation.temperature = predictions, max(pace**2 / 2, COLDEST)
         targets = expectation.targets(predictions, chosen)
         moments += BATCH_SHARE * (targets.weighing.moments * (count / len(chosen)) - moments)
-        posterior.noise = Noise.from_moments(moments)
+        posterior.fit_noise(moments)
         descend(targets.masses * (predictions - targets.labels) / (len(chosen) * posterior.noise.variance), pace)
         finished += ends_epoch
         if ends_epoch and bags.clues.size and not expectation.by_means:

@@ -140,7 +140,7 @@ def _require_assignment(problem: Problem, allowed: Flags, optional: Flags, insta
 
 
 def _random_order(problem: Problem, instances: Ints, random: np.random.Generator) -> Ints:
-    places, block = random.permutation(problem.n_bags), block_of_bags(problem.offsets, instances)
+    places, block = random.permutation(problem.n_bags).argsort(), block_of_bags(problem.offsets, instances)
     small = np.bincount(block)[block] <= SMALL_BLOCK * problem.n_bags
     leaders = np.zeros(block.max() + 1, np.int64)
     leaders[block] = places

@@ -15,12 +15,13 @@ from mirsolve.base.arrays import Floats
 from mirsolve.base.clock import Clock
 from mirsolve.learning.inference import Sandwich, by_likelihood
 from mirsolve.learning.least_squares import LinearFit
-from mirsolve.learning.links.unmatched import has_discrete_labels
 from mirsolve.learning.preparation import Prepared
 from mirsolve.learning.ridge import Terms
-from mirsolve.learning.study import MARGIN, MARGIN_A_BAG, PILOT_BAGS, Starter, Study, study
+from mirsolve.learning.study import PILOT_BAGS, Starter, Study, study
 
 LEAST_SKEWNESS = 0.5
+# Unmatched labels with a distribution of their own explain skewness too, so that fit's gain counts at this rate.
+ALIEN = 0.7
 MOST_FEATURES = 100
 NOTE = (
     "The labels are skewed, so their normal scores decided the links, and the held-out scores are of those. The "
@@ -35,10 +36,10 @@ class LabelModel(NamedTuple):
 
 
 def study_labels_or_ranks(prepared: Prepared, terms: Terms, clock: Clock, starter: Starter | None) -> Study:
-    """The study of the normal scores, if a linear model explains them much better than it does the labels."""
+    """The study of the normal scores, if a linear model explains them better than it does the labels."""
     problem, bags = prepared.problem, prepared.bags.span(0, prepared.trained)
     unscored = prepared.assumptions.unmatched and problem.scores is None and not bags.pooling
-    skewed = abs(np.mean(bags.labels**3)) > LEAST_SKEWNESS and not has_discrete_labels(bags)
+    skewed = abs(np.mean(bags.labels**3)) > LEAST_SKEWNESS and not bags.discrete
     if not (unscored and skewed and problem.n_features <= MOST_FEATURES):
         return study(prepared, terms, clock, starter)
     ordered = np.sort(bags.labels)
@@ -48,7 +49,7 @@ def study_labels_or_ranks(prepared: Prepared, terms: Terms, clock: Clock, starte
     pilots = [study(each.first(count) if count < prepared.trained else each, terms, clock, starter) for each in both]
     plain, ranked = (pilot.linear for pilot in pilots)
     assert plain is not None and ranked is not None
-    by_ranks = bool(ranked.convincing and ranked.gain > plain.gain + MARGIN + MARGIN_A_BAG * count)
+    by_ranks = bool(ranked.convincing and ranked.gain > plain.gain * (1 if plain.bags.missing_at_random else ALIEN))
     chosen = study(both[by_ranks], terms, clock, starter) if count < prepared.trained else pilots[by_ranks]
     return chosen._replace(by_ranks=True, notes=[NOTE]) if by_ranks else chosen
 

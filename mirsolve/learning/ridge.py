@@ -17,7 +17,7 @@ from mirsolve.learning.links.noise import LEAST_VARIANCE
 
 # The prior deviation of the intercept, in label deviations: in effect it is free.
 INTERCEPT_SPREAD = 30.0
-MOST_ITERATIONS = 200
+MOST_ITERATIONS, FEW_ITERATIONS = 100, 3
 # Up to this many terms, their axes come from a QR factorisation, which can tell a year from its square and cube.
 FEW_TERMS = 64
 # Smaller moments are rounding: by QR in double precision, and otherwise.
@@ -159,12 +159,19 @@ class RidgeLearner:
         def descent(errors: Floats, parameters: Floats) -> Floats:
             return (terms.gradient(weigh(errors), features) - penalty * parameters) @ terms.axes * units
 
+        tried: list[tuple[Floats, Floats]] = []
+
         def curvature(whitened: Floats) -> Floats:
             step = terms.axes @ (units * whitened)
-            return descent(terms.predict(step, features), -step)
+            tried.append((whitened.copy(), terms.predict(step, features)))
+            return descent(tried[-1][1], -step)
 
         system = LinearOperator(terms.axes.shape, curvature, dtype=np.float64)
         most = 1 if self._clock.stopped else MOST_ITERATIONS
         whitened = cg(system, descent(labels - predictions, self._parameters), rtol=tolerance, atol=1e-15, maxiter=most)
         self._parameters = self._parameters + terms.axes @ (units * whitened[0])
-        return self.predict(features)
+        if not 0 < len(tried) <= FEW_ITERATIONS:
+            return self.predict(features)
+        # The step is a combination of those that were tried, which saves a pass over the features.
+        factors = np.linalg.lstsq(np.transpose([direction for direction, _ in tried]), whitened[0])[0]
+        return sum((factor * change for factor, (_, change) in zip(factors, tried, strict=True)), predictions)

@@ -11,7 +11,7 @@ from mirsolve.base.arrays import Floats
 from mirsolve.learning.links.bags import LinkedBags
 from mirsolve.learning.links.noise import LEAST_VARIANCE, MIXTURE_MARGIN, Noise
 from mirsolve.learning.links.posterior import Beliefs, Posterior
-from mirsolve.learning.links.unmatched import fitted_noise, has_discrete_labels
+from mirsolve.learning.links.unmatched import fitted_noise
 
 CRITERIA = {False: "likelihood", True: "bag means"}
 # On the scale of chi-squared: chance exceeds it about once in a hundred fits.
@@ -60,14 +60,14 @@ def score(predictions: Floats, bags: LinkedBags, noise: Noise | None = None) -> 
 def constant_logs(bags: LinkedBags, mixture: bool) -> Floats:
     """Each label's log-density under the best constant prediction, with noise as free as the model's."""
     residuals = bags.labels - np.average(bags.labels, weights=bags.weights)
-    mixture = bool(mixture or bags.optional.any()) and not has_discrete_labels(bags)
+    mixture = bool(mixture or bags.optional.any()) and not bags.discrete
     noise = fitted_noise(residuals[:MOST_SHAPING_BAGS], bags.weights[:MOST_SHAPING_BAGS], mixture)
     return np.logaddexp.reduce((noise if residuals.any() else Noise.gaussian(1.0)).logs(residuals))
 
 
 def reshaped(predictions: Floats, bags: LinkedBags, noise: Noise) -> Noise | None:
     """A mixture in place of Gaussian noise, if these predictions call for one."""
-    if noise.is_mixture or not bags.ambiguous or noise.variance <= 2 * LEAST_VARIANCE or has_discrete_labels(bags):
+    if noise.is_mixture or not bags.ambiguous or noise.variance <= 2 * LEAST_VARIANCE or bags.discrete:
         return None
     bags = bags.span(0, min(len(bags.labels), MOST_SHAPING_BAGS))
     predictions = predictions[: bags.offsets[-1]]
@@ -82,10 +82,10 @@ def sounder(bags: LinkedBags, attempt: Callable[[bool], tuple[Attempt, Scores, S
     chosen, own, overall = attempt(False)
     # Predictions may be imitating noise of the wrong shape if there is much, or if they vary too widely.
     plausible = own.noise_share <= MUCH_NOISE and own.slope >= 1 - max(own.slope_error, 0.1)
-    if plausible or bags.pooling or not bags.ambiguous:
+    if (plausible and not bags.discrete) or bags.pooling or not bags.ambiguous:
         return chosen
     rival, other, _ = attempt(True)
-    if own.noise_share > MOSTLY_NOISE and not bags.clues.size and has_discrete_labels(bags):
+    if own.noise_share > MOSTLY_NOISE and not bags.clues.size and bags.discrete:
         # No continuous noise is near the truth, and only its shape would be left to tell the links by.
         return rival
     # A right likelihood is far more precise, so the rival must gain more than chance, unless the excess is plain.
@@ -98,7 +98,8 @@ def _likeliest_noise(predictions: Floats, bags: LinkedBags, noise: Noise) -> tup
     """The noise, and each label's log-density. The bags are taken one by one, with their priors."""
     posterior = Posterior(replace(bags, instances=bags.instances[:0]), Beliefs(noise))
     for _ in range(SHAPING_ROUNDS if noise.is_mixture else 100):
-        before, posterior.noise = posterior.noise, Noise.from_moments(posterior.weigh(predictions).moments)
+        before = posterior.noise
+        posterior.fit_noise(posterior.weigh(predictions).moments)
         if np.abs(posterior.noise.variances / before.variances - 1).max() < 1e-3:
             break
     odds = posterior.odds(posterior.residuals(predictions))[0]

@@ -106,7 +106,7 @@ class _Search:
             narrow = terms is not None and (settings.model == "linear" or terms.rank <= FEW_TERMS)
             if narrow and terms and terms.rank * LEAST_BAGS_A_TERM < len(self._bags.labels) and not self._clock.stopped:
                 trial = self._better(trial, self._trial(0.0, by_means), MARGIN)
-            if by_means and self._tested * (1 - trial.unexplained) < EVIDENCE and not self._clock.stopped:
+            if by_means and len(self._bags.labels) * (1 - trial.unexplained) < EVIDENCE and not self._clock.stopped:
                 trial = self._trial(max(trial.strength, CAUTIOUS_STRENGTH), by_means)
         assert trial.scores is not None and trial.reached is not None
         sample = self._bags.span(0, min(len(self._bags.labels), 10 * MANY_BAGS))

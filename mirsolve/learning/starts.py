@@ -13,7 +13,7 @@ from mirsolve.learning.preparation import Prepared
 from mirsolve.learning.scaling import CONSTANT_SCALE
 
 # Bags for each feature: with fewer, any labels can be fitted; with more, EM does not miss a sharp optimum.
-BAGS_A_FEATURE = (2, 20)
+BAGS_A_FEATURE = (2, 12)
 MOST_SECONDS = 3.0
 
 

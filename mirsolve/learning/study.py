@@ -29,8 +29,8 @@ MARGIN, MARGIN_A_BAG = 16.0, 0.005
 ALIEN_MARGIN_A_BAG = 0.05
 ROUGH = 3 * SETTLED
 PILOT_BAGS, MOST_PILOT_FEATURES = 15_000, 500
-# The bags that are missing their primaries, unasked, must be at least this share.
-LEAST_MISSING = 0.03
+# The bags that are missing their primaries, unasked, must be a share in this range.
+MISSING = (0.03, 0.6)
 # Given the bags, a linear model to start from, if it has any.
 Starter = Callable[[LinkedBags], Floats | None]
 
@@ -93,7 +93,7 @@ def _pilot(
         lacking, (calibration,) = _linked(prepared, _Choices(unmatched=True), clock)
         rival = LinearFit(lacking.span(0, prepared.trained), terms, Beliefs(calibration=calibration), clock)
         missing = 1 - rival.expectation.posterior.priors().sum() / prepared.trained
-        if _overrules(rival, fit) and missing > LEAST_MISSING:
+        if _overrules(rival, fit) and MISSING[0] < missing < MISSING[1]:
             bags, fit, choices = lacking, rival, _Choices(unmatched=True)
     if choices.unmatched and fit.beliefs.noise.is_mixture:
         # Tails may be unmatched labels of another kind, such as codes or another population's.

@@ -230,3 +230,12 @@ def test_skewed_labels_are_linked_by_their_ranks():
         expected = 0.4 * SLOPES * np.exp(0.08 * (SLOPES @ SLOPES + 0.25))
         errors.append((slopes(model) - expected) / list(model.standard_errors.values()))
     assert np.sqrt(np.mean(np.square(errors))) == pytest.approx(1, abs=0.3)
+
+
+@pytest.mark.parametrize("unmatched", [None, True])
+def test_noise_does_not_collapse_onto_a_heap_of_labels(unmatched):
+    table = linked_table(0, blocks=700, missing=0, noise=1.5)
+    table["label"] = table["label"].clip(upper=2.3)
+    model = mirsolve.fit(problem_of(table), unmatched=unmatched)
+    assert slopes(model) == pytest.approx(least_squares(table[table["true"]]), abs=0.3)
+    assert model.noise > 0.8

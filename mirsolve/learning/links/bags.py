@@ -14,6 +14,8 @@ from mirsolve.learning.links.blocks import Blocks, small_blocks
 
 # The clues that do not come from scores.
 STRUCTURAL = 2
+# Labels are discrete, in effect, if two of them are equal this often.
+TIE_CHANCE = 0.02
 _ROW_FIELDS = ("features", "clues", "priors", "rival_means")
 _BAG_FIELDS = ("labels", "weights", "optional", "context", "unmatched_means", "unmatched_logs")
 
@@ -68,6 +70,16 @@ class LinkedBags(LabelledBags):
     @property
     def scored(self) -> bool:
         return self.clues.shape[1] > STRUCTURAL
+
+    @cached_property
+    def heaps(self) -> Floats:
+        """For each value that three labels or more have, their share."""
+        counts = np.unique(self.labels, return_counts=True)[1]
+        return counts[counts > 2] / len(self.labels)
+
+    @property
+    def discrete(self) -> bool:
+        return bool(self.heaps @ self.heaps > TIE_CHANCE)
 
     def by_row(self, values: Any) -> Any:
         return np.repeat(values, self.sizes, axis=0)

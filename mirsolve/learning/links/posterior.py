@@ -12,6 +12,8 @@ from mirsolve.learning.links.noise import Noise, moments_of
 from mirsolve.learning.links.unmatched import implied_logs
 
 ROUNDS_PER_CURVATURE = 8
+# A heap of equal labels counts as this many times its share wide, in deviations of the labels, up to this width.
+HEAP_WIDTH, WIDEST_HEAP = 2.0, 0.3
 # The noise of a constant model.
 UNEXPLAINED = Noise.gaussian(1.0)
 
@@ -79,6 +81,14 @@ class Posterior:
         else:
             odds = scaled_odds(self.bags, self._fixed_logs[0][None], self._fixed_logs[1])[0]
         return total - self.prior_marginals.log_sum(odds)
+
+    def fit_noise(self, moments: Floats, inflation: float = 1.0) -> None:
+        noise, bags = Noise.from_moments(moments, inflation), self.bags
+        if noise.is_mixture or bags.optional.any():
+            # Noise that need not explain every label could shrink onto a heap of equal ones, at any likelihood.
+            narrowest = min(HEAP_WIDTH * bags.heaps.max(initial=0.0), WIDEST_HEAP)
+            noise = noise._replace(variances=noise.variances.clip(narrowest**2))
+        self.noise = noise
 
     def calibrate(self, probabilities: Floats) -> None:
         """One step towards the calibration under which these probabilities are to be expected."""

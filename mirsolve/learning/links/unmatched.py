@@ -17,13 +17,6 @@ BIN = REACH / BINS
 _GAPS = np.linspace(-2 * REACH, 2 * REACH, 4 * BINS + 1, dtype=np.float64)
 # A narrower component would fit a heap of equal labels, which no model's noise can, and so declare them unmatched.
 NARROWEST = 0.1
-# Labels are discrete, in effect, if two of them are equal this often.
-TIE_CHANCE = 0.05
-
-
-def has_discrete_labels(bags: LinkedBags) -> bool:
-    counts, count = np.unique(bags.labels, return_counts=True)[1], len(bags.labels)
-    return bool(counts @ (counts - 1) > TIE_CHANCE * count * (count - 1))
 
 
 def with_unmatched_labels(bags: LinkedBags, trained: int) -> LinkedBags:
@@ -51,7 +44,7 @@ def with_unmatched_labels(bags: LinkedBags, trained: int) -> LinkedBags:
     context = bags.features[np.ix_(bags.offsets[:-1], own)].astype(np.float64)
     shared = context @ _regression(context, bags.labels - expected, bags.weights)
     residuals = bags.labels - expected - shared
-    noise = fitted_noise(residuals[: len(sample.labels)], sample.weights, not has_discrete_labels(sample))
+    noise = fitted_noise(residuals[: len(sample.labels)], sample.weights, not sample.discrete)
     means = {"unmatched_means": expected + shared, "rival_means": rivals + bags.by_row(shared)}
     return replace(bags, context=context, unmatched_logs=np.logaddexp.reduce(noise.logs(residuals)), **means)
 
