@@ -10,7 +10,7 @@ from mirsolve.base.clock import Clock
 from mirsolve.data.objective import CANCELLATION, Answer, LinearModel
 from mirsolve.data.precision import LOOSEST_FIT
 from mirsolve.engine import run
-from mirsolve.engine.assignment import assign
+from mirsolve.engine.assignment import best_primaries
 from mirsolve.engine.run import Progress
 from mirsolve.linear.presolve.compile import Presolved
 from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING
@@ -110,7 +110,7 @@ class Run(run.Run[Solution]):
     def continue_from(self, model: LinearModel) -> None:
         """Refit the primaries that a model in the user's units picks, which can only lower its loss."""
         bags, residuals = self.bags, self.design.residuals(model)
-        primaries = assign(np.abs(residuals) ** bags.power + bags.costs, bags.offsets, bags.instances)
+        primaries = best_primaries(bags._replace(targets=residuals), np.zeros(bags.width))[0]
         # The model itself, in presolved coordinates, is the one that makes its predictions.
         beta = refit(bags._replace(targets=bags.targets - residuals, power=2), primaries)
         self.offer(evaluate(bags, timely_refit(bags, primaries, beta)))

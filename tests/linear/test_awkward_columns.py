@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from awkward import FEATURE_KINDS, awkward_problem
+from oracle import enumerate_optimum
 from runs import new_run
 from sweep import examine
 
@@ -76,6 +77,13 @@ def test_a_column_is_dropped_only_if_every_row_agrees(kind, dropped, bags):
     spoilt = problem.features.copy()
     spoilt[-1, 0] += 1e-9
     assert new_run(replace(problem, features=spoilt)).bags.width == problem.n_features + 1
+
+
+def test_a_huge_coefficient_on_tiny_values_hides_no_fit_of_the_large_ones():
+    problem = awkward_problem(9, ["tiny values", "gaussian"], "faint noise", bags=12, shared=True).problem
+    result = mirsolve.solve(problem, injective=True, threads=1)
+    assert result.status == "optimal"
+    assert result.objective == pytest.approx(enumerate_optimum(problem, injective=True), rel=1e-4, abs=0)
 
 
 def test_a_strong_feature_makes_no_fit_exact():

@@ -9,8 +9,9 @@ from itertools import count
 import numpy as np
 
 from mirsolve.base.arrays import Flags
-from mirsolve.data.objective import Answer
+from mirsolve.data.objective import Answer, LinearModel
 from mirsolve.linear.heuristic.start import find_start
+from mirsolve.linear.presolve.columns import FAINT, WILD
 from mirsolve.linear.presolve.compile import Presolved
 from mirsolve.linear.presolve.whitening import Scaling
 from mirsolve.linear.refit.descent import Solution
@@ -124,13 +125,18 @@ def _finer_unit(stage: Run) -> float | None:
     if stage.exact or not beta.size:
         return None
     deep = noise < DEEP * np.abs(beta).max()
-    deep = deep and noise < DEEP * (np.abs(bags.features[stage.incumbent.primaries]) @ np.abs(beta)).mean()
+    deep = deep and noise < DEEP * (np.abs(bags.features[stage.incumbent.primaries]) @ np.abs(beta * ~_wide_axes(stage))).mean()
     if noise > TREND or len(bags.features) == bags.n_bags:
         return 1.0 if deep else None
     sample = slice(None, None, len(bags.features) // SAMPLED_ROWS + 1)
     residuals = np.abs(bags.targets[sample] - bags.features[sample] @ beta)[bags.features[sample].any(axis=1)]
     spread = np.sort(residuals)[int(0.9 * len(residuals))] if len(residuals) else 0.0
     return max(spread, noise) if 0 < spread < TREND else 1.0 if deep else None
+
+
+def _wide_axes(stage: Run) -> Flags:
+    """Those whose values span many magnitudes."""
+    return (np.abs(stage.bags.features).max(axis=0) > WILD / 2) | (stage.design.basis.levels < 10 / FAINT)
 
 
 def _next_design(run: Run, stage: Run, lazy: bool) -> Presolved:
@@ -140,4 +146,10 @@ def _next_design(run: Run, stage: Run, lazy: bool) -> Presolved:
         lower, upper = np.where(enforced, whole.lower, frame.lower), np.where(enforced, whole.upper, frame.upper)
         candidates = candidates if lazy and enforced.any() else run.design.candidates
         return run.design.variant(candidates, lower=lower, upper=upper)
-    return stage.design.variant(origin=model, label_unit=frame.label_unit * (_finer_unit(stage) or 1.0))
+    # A wide column's large values would get huge targets, whose rounding would swamp any fit that takes such a row.
+    basis = stage.design.basis
+    coefficients = model.coefficients.copy()
+    wide = basis.columns[_wide_axes(stage) & (basis.columns < len(coefficients))]
+    coefficients[wide] = frame.origin.coefficients[wide]
+    origin = LinearModel(coefficients, model.intercept + (model.coefficients - coefficients) @ basis.centre)
+    return stage.design.variant(origin=origin, label_unit=frame.label_unit * (_finer_unit(stage) or 1.0))

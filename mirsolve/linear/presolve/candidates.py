@@ -67,7 +67,7 @@ def find_candidates(problem: Problem, objective: Objective, dominated: bool = Fa
         codes = problem.instance_codes()
         pairs = owners * problem.n_rows + codes
         # If no instance is in two bags, every assignment is injective.
-        if len(np.unique(pairs[rows])) > np.count_nonzero(np.bincount(codes[rows])):
+        if np.count_nonzero(np.diff(np.sort(pairs[rows]))) + 1 > np.count_nonzero(np.bincount(codes[rows])):
             groups, instances = pairs, codes
     return Candidates.of(problem, rows if dominated else _distinct_rows(problem, rows, groups), open_bags, instances)
 

@@ -31,6 +31,8 @@ ASTRAY = 100.0
 CENTRAL = 2.0
 # Calls of the kernel in a few seconds.
 LONG_SEARCH = 500
+# From this width, the test of optimality saves more than it costs.
+BALL_WIDTH = 6
 # How far prices rise above the least that suit a centre, in mean losses.
 PRICE_ROOM = 0.3
 
@@ -127,7 +129,8 @@ class _DepthFirstWorker:
         self._thinned = CandidateBlocks.with_room(slots, sizes.max(), axes, search.coordinates.costed)
         self._pack_size = slots * self._packs.entries * LANES
         self._relaxation = Relaxation.with_room(blocks + MOST_LEVELS, axes)
-        self._balls = Balls.with_room(2 * slots + MOST_LEVELS, axes)
+        balls_pay = self.explorer.capped or (self.explorer.seeks_fit and bags.width >= BALL_WIDTH)
+        self._balls = Balls.with_room(2 * slots + MOST_LEVELS, axes) if balls_pay else None
         self._pack(1, np.zeros(len(bags.features)), 0.0)
 
     @property
@@ -158,14 +161,19 @@ class _DepthFirstWorker:
         elif event == boxes.UNRESOLVED:
             search.run.polish(search.coordinates.beta(self._centre))
             search.frontier.abandon(stack[self.depth, BOUND])
-        if self.depth > 1 and (not search.frontier or (event == boxes.PAUSED and search.frontier.has_room)):
+        # A half that has just been priced stays: it would come back unpriced, and be halved again without end.
+        kept = 2 if event == boxes.LOW_CENTRE and self._bags.injective else 1
+        if self.depth > kept and (not search.frontier or (event == boxes.PAUSED and search.frontier.has_room)):
             self._give_up(1)
 
     def _unroll(self) -> None:
         """Go on with a kernel that is compiled for this number of axes. That takes seconds, and saves a quarter."""
         axes = extent_of(len(self._packs.axes), unrolled=True)
         self._packs, self._thinned = self._packs._replace(axes=axes), self._thinned._replace(axes=axes)
-        self._relaxation, self._balls = self._relaxation._replace(axes=axes), self._balls._replace(axes=axes)
+        self._relaxation, self._balls = (
+            self._relaxation._replace(axes=axes),
+            self._balls and self._balls._replace(axes=axes),
+        )
 
     def _give_up(self, count: int) -> None:
         """Hand the largest boxes to the frontier. They start again from the first pack."""

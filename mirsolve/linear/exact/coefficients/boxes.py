@@ -63,13 +63,14 @@ def explore(
     stacked: CandidateBlocks,
     thinned: CandidateBlocks,
     relaxation: Relaxation,
-    balls: Balls,
+    balls: Balls | None,
     cutoff: float,
     depth: int,
     budget: float,
 ) -> tuple[int, int, int]:
     """Work on the top `depth` boxes of the stack for about `budget` operations.
 
+    `balls` is None where they would not pay, so that they are not compiled.
     Returns why it stopped, the new depth, and the boxes bounded. After LOW_CENTRE, the box's two parts are on top.
     """
     stack, box, vectors = explorer.stack, explorer.box, relaxation.vectors
@@ -95,7 +96,7 @@ def explore(
         costed = packs.entries > axes + 2 and t_half > 0.0
         frozen = costed and not packs.levels[level, PRICED]
         box[SIZES, COST_SCALE] = most_scale if frozen else least_scale
-        if explorer.capped or (explorer.lays_balls and t_half == 0.0 and not thin):
+        if balls is not None and (explorer.capped or (t_half == 0.0 and not thin)):
             verdict = bound_by_balls(explorer, packs, relaxation, balls, level, room)
             if verdict == CLOSED:
                 continue

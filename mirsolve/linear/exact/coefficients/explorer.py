@@ -22,8 +22,6 @@ from mirsolve.linear.exact.coefficients.relaxation import (
 # A box is a row: lower corner, upper corner, then these, counted from the end. SPLITS are those since the box was
 # last priced or, without injectivity, had planes laid. While they are negative, it uses the thinned pack.
 BOUND, LEVEL, SPLITS = -3, -2, -1
-# From this width, the test of optimality saves more than it costs.
-BALL_WIDTH = 6
 # A cut keeps this share of the half-width away from the incumbent.
 CLEARANCE = 0.42
 # This share of the slack is put down to the axes by their widths alone, so that none is left long for ever.
@@ -42,7 +40,6 @@ class Explorer(NamedTuple):
     offsets: Ints
     power: int
     injective: bool
-    lays_balls: bool
     seeks_fit: bool  # Whether it is enough to exclude the least-squares fits of their own primaries.
     focus: Floats  # The incumbent's u.
     stack: Floats
@@ -60,7 +57,6 @@ class Explorer(NamedTuple):
         return cls(
             *(coordinates.rows, coordinates.ranges, coordinates.scales, coordinates.grain, coordinates.least_cost),
             *(coordinates.capped, bags.offsets, bags.power, bags.injective),
-            lays_balls=seeks_fit and bags.width >= BALL_WIDTH,
             seeks_fit=seeks_fit,
             focus=np.zeros(axes),
             stack=np.empty((80 * axes, 2 * axes + 3)),
