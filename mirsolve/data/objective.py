@@ -70,16 +70,10 @@ class Objective:
     def power(self) -> int:
         return POWERS[self.loss]
 
-    @staticmethod
-    def columns(problem: Problem) -> set[str]:
-        """The problem's columns that bear on the objective, by the names of their options."""
-        columns = {"cost": problem.costs, "weight": problem.weights, "known": problem.known, "score": problem.scores}
-        return {name for name, column in columns.items() if column is not None}
-
     def terms(self, problem: Problem) -> set[str]:
         """The columns and options in use that a method may be unable to honour."""
         used = {"unmatched-cost": self.unmatched_cost is not None, "ridge": self.ridge > 0}
-        return self.columns(problem) | {name for name in used if used[name]}
+        return set(problem.extra_columns) | {name for name in used if used[name]}
 
     def coefficient_bounds(self, problem: Problem) -> tuple[Floats, Floats]:
         """The least and the greatest value of each coefficient. They may be infinite."""

@@ -1,13 +1,11 @@
-"""What to minimise, and within which limits."""
+"""The limits of a run. This module loads no array library, because help is built on it."""
 
 from dataclasses import dataclass
 
-from mirsolve.base.checks import require_choice, require_integer, require_number
+from mirsolve.base.checks import require_integer, require_number
 from mirsolve.base.resources import usable_cores
 
 POWERS = {"l2": 2, "l1": 1}
-# Residuals this small, as a share of the labels' spread, count as an exact fit.
-EXACT_FIT = 1e-6
 MOST_THREADS = 1024
 # No proof in double precision is finer.
 LEAST_GAP = 1e-10
@@ -15,27 +13,18 @@ LEAST_GAP = 1e-10
 
 @dataclass(frozen=True)
 class Options:
-    """The options that every method of `solve` shares. `threads=None` means all cores."""
+    """The options that every method shares. `threads=None` means all cores."""
 
-    loss: str = "l2"
-    injective: bool = False
-    intercept: bool = True
-    coef_bound: float | None = None
     time_limit: float = 60.0
     gap: float = 1e-4
     threads: int | None = None
     seed: int = 0
 
     def __post_init__(self) -> None:
-        require_choice("loss", self.loss, POWERS)
         require_number(time_limit=self.time_limit)
         require_number(0, 1, gap=self.gap)
         require_integer(0, 2**63 - 1, seed=self.seed)
         require_integer(1, MOST_THREADS, optional=True, threads=self.threads)
-
-    @property
-    def power(self) -> int:
-        return POWERS[self.loss]
 
     @property
     def thread_count(self) -> int:
@@ -45,7 +34,3 @@ class Options:
     def closing_gap(self) -> float:
         """The relative gap that counts as optimal."""
         return max(self.gap, LEAST_GAP)
-
-    def allowed_gap(self, objective: float, label_scale: float) -> float:
-        """How far a mean loss may lie above its lower bound and still be called optimal."""
-        return max(self.gap * objective, (EXACT_FIT * label_scale) ** self.power)

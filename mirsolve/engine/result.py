@@ -74,7 +74,7 @@ class Result(Document):
             "base": dict(objective.base),
             "ridge": float(objective.ridge),
             "unmatched_cost": None if objective.unmatched_cost is None else float(objective.unmatched_cost),
-            "columns": sorted(objective.columns(problem)),
+            "columns": sorted(problem.extra_columns),
         }
 
     @property

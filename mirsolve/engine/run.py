@@ -169,16 +169,12 @@ class Run(ABC, Generic[Solution]):
         if self.loss == math.inf:
             return
         progress = Progress(self.clock.elapsed, self.loss * self.loss_unit, self.bound * self.loss_unit)
-        record_progress(self.trace, progress, self._on_progress)
-
-
-def record_progress(trace: list[Progress], progress: Progress, on_progress: Callable[[Progress], None] | None) -> None:
-    """Changes that come close together share an entry, which keeps the trace short."""
-    if len(trace) > 1 and progress.seconds < 1.05 * trace[-2].seconds:
-        trace.pop()
-    trace.append(progress)
-    if on_progress is not None:
-        on_progress(progress)
+        # Changes that come close together share an entry, which keeps the trace short.
+        if len(self.trace) > 1 and progress.seconds < 1.05 * self.trace[-2].seconds:
+            self.trace.pop()
+        self.trace.append(progress)
+        if self._on_progress is not None:
+            self._on_progress(progress)
 
 
 def relative_gap(objective: float, lower_bound: float, exact: bool) -> float:

@@ -44,7 +44,7 @@ def verify(problem: Problem, result: Result, *, certificate: str | Path | None =
 
 def linear_faults(problem: Problem, result: Result) -> Iterator[str]:
     objective = result.minimised
-    if differing := set(result.columns) ^ objective.columns(problem):
+    if differing := set(result.columns) ^ set(problem.extra_columns):
         raise InputError(f"Only one of the result and the data has a --{min(differing)} column.")
     if result.status == Status.INFEASIBLE:
         yield from _infeasibility_faults(problem, result)

@@ -125,7 +125,10 @@ def _finer_unit(stage: Run) -> float | None:
     if stage.exact or not beta.size:
         return None
     deep = noise < DEEP * np.abs(beta).max()
-    deep = deep and noise < DEEP * (np.abs(bags.features[stage.incumbent.primaries]) @ np.abs(beta * ~_wide_axes(stage))).mean()
+    deep = (
+        deep
+        and noise < DEEP * (np.abs(bags.features[stage.incumbent.primaries]) @ np.abs(beta * ~_wide_axes(stage))).mean()
+    )
     if noise > TREND or len(bags.features) == bags.n_bags:
         return 1.0 if deep else None
     sample = slice(None, None, len(bags.features) // SAMPLED_ROWS + 1)
@@ -151,5 +154,5 @@ def _next_design(run: Run, stage: Run, lazy: bool) -> Presolved:
     coefficients = model.coefficients.copy()
     wide = basis.columns[_wide_axes(stage) & (basis.columns < len(coefficients))]
     coefficients[wide] = frame.origin.coefficients[wide]
-    origin = LinearModel(coefficients, model.intercept + (model.coefficients - coefficients) @ basis.centre)
+    origin = LinearModel(coefficients, model.intercept + float((model.coefficients - coefficients) @ basis.centre))
     return stage.design.variant(origin=origin, label_unit=frame.label_unit * (_finer_unit(stage) or 1.0))

@@ -11,7 +11,7 @@ from tiny import KINDS, tiny_problem
 
 import mirsolve
 from mirsolve import Problem
-from mirsolve.data.options import Options
+from mirsolve.data.options import POWERS
 from mirsolve.engine.assignment import assign
 from mirsolve.generators.planted import planted
 from mirsolve.linear.heuristic import search as searching
@@ -31,7 +31,7 @@ def search(problem, **options):
 
 def planted_loss(problem, loss="l2", injective=False, **_):
     predictions = problem.features @ problem.truth.coefficients + problem.truth.intercept
-    costs = np.abs(np.repeat(problem.labels, problem.sizes) - predictions) ** Options(loss).power
+    costs = np.abs(np.repeat(problem.labels, problem.sizes) - predictions) ** POWERS[loss]
     instances = problem.instance_codes() if injective else np.empty(0, np.int64)
     return costs[assign(costs, problem.offsets, instances)].mean()
 
