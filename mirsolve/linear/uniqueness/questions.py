@@ -18,7 +18,7 @@ from mirsolve.linear.presolve.compile import Presolved
 from mirsolve.linear.run import Run
 
 # No search can tell which side of a level an optimum lies on if it lies on the level, so these shares have room.
-LEAST_SHARE, TOLERANCE = 1e-6, 1e-4
+LEAST_SHARE, TOLERANCE = 1e-6, 1e-5
 # A bound makes each node of the search on primaries about this many times as dear.
 BOUNDED_SLOWDOWN = 5.0
 

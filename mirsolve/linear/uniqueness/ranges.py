@@ -6,6 +6,7 @@ import numpy as np
 
 from mirsolve.base.arrays import Floats
 from mirsolve.data.objective import Answer, LinearModel
+from mirsolve.engine.bags import Bags
 from mirsolve.linear.presolve.compile import Presolved
 from mirsolve.linear.refit.descent import Solution, descend, evaluate, refit
 from mirsolve.linear.run import Run
@@ -38,7 +39,9 @@ class _End:
         bags, self._axis = design.bags, int(axes[0])
         self._unit = abs(design.basis.matrix[self._feature, self._axis]) * design.frame.label_unit
         room, target = abs(self.limit - self.known) / self._unit, self._level.excluded / design.loss_unit
-        inner, outer, self._held = 0.0, math.inf, evaluate(bags, np.zeros(bags.width))
+        self._rest = _without_axis(bags, self._axis)
+        inner, outer = 0.0, math.inf
+        self._held = start = evaluate(self._rest, np.zeros(self._rest.width))
         step = (target / bags.n_bags) ** (1 / bags.power) * min(self._level.share, 1.0) ** 0.5
         while outer - inner > inner / 2**HALVINGS + step / 2**20:
             trial = min(max(4 * inner, step), room, ENDLESS) if outer == math.inf else (inner + outer) / 2
@@ -54,7 +57,7 @@ class _End:
         if farthest.objective <= self._level.accepted:
             self.known, self.solutions = float(farthest.model.coefficients[self._feature]), [*self.solutions, farthest]
         else:
-            self._step, self._held = 0.0, evaluate(bags, np.zeros(bags.width))
+            self._step, self._held = 0.0, start
 
     def prove(self, other: "_End") -> bool:
         """Bring `limit` to within the margin of `known`. False if time or rounding keeps it farther."""
@@ -87,17 +90,21 @@ class _End:
         return design.variant(origin=model, lower=lower, upper=upper)
 
     def _at(self, step: float) -> Solution:
-        """A good solution with the coefficient held this far out along its axis."""
-        bags, held = self._design.bags, np.arange(self._design.bags.width) == self._axis
-        bags = bags._replace(
-            targets=bags.targets - self._sign * step * bags.features[:, self._axis],
-            lower=np.where(held, 0.0, bags.lower),
-            upper=np.where(held, 0.0, bags.upper),
-        )
-        return descend(bags, evaluate(bags, refit(bags, self._held.primaries, self._held.beta)), self._run.clock)
+        """A good solution on the other axes, with the coefficient held this far out along its own."""
+        bags = self._design.bags
+        rest = self._rest._replace(targets=bags.targets - self._sign * step * bags.features[:, self._axis])
+        return descend(rest, evaluate(rest, refit(rest, self._held.primaries, self._held.beta)), self._run.clock)
 
     def _beta(self, step: float) -> Floats:
-        return np.where(np.arange(len(self._held.beta)) == self._axis, self._sign * step, self._held.beta)
+        return np.insert(self._held.beta, self._axis, self._sign * step)
+
+
+def _without_axis(bags: Bags, axis: int) -> Bags:
+    kept = np.arange(bags.width) != axis
+    features = np.ascontiguousarray(bags.features[:, kept])
+    return bags._replace(
+        features=features, lower=bags.lower[kept], upper=bags.upper[kept], resolution=bags.resolution[kept]
+    )
 
 
 def prove_ranges(run: Run, level: Level) -> tuple[Floats, list[int], list[Answer]]:

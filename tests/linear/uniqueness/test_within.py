@@ -106,6 +106,14 @@ def test_a_dearer_copy_of_the_primary_counts_as_another_primary():
     assert [entry["certain"] for entry in result.assignment] == [False, *[True] * 5]
 
 
+@pytest.mark.parametrize("loss", ["l2", "l1"])
+def test_one_coefficient_and_no_intercept(loss):
+    problem = mirsolve.Problem.from_bags([[[1.0]], [[1.0]]], [1.0, 3.0])
+    result = mirsolve.solve(problem, intercept=False, loss=loss, within=1.0)
+    half = {"l2": 1.0, "l1": 2.0}[loss]
+    assert result.ranges["x1"] == pytest.approx([2 - 1.025 * half, 2 + 1.025 * half], abs=0.025 * half)
+
+
 def test_ids_need_not_be_identities():
     problem = mirsolve.generate("planted", bags=5, size=2, features=1, seed=1)
     assert_described(replace(problem, instance_ids=np.array(["a", "b"] * 5, object)), 0.5)
