@@ -39,7 +39,7 @@ WITHIN = {
 RESUMED = {
     "coefficients": ({"bags": 1000, "size": 3, "features": 6, "noise": 0.25}, {}),
     "primaries": ({"bags": 50, "size": 3, "features": 13, "noise": 0.1}, {}),
-    "balls": ({"bags": 100, "size": 100, "pool": 100, "features": 7, "noise": 0.01}, {"injective": True}),
+    "balls": ({"bags": 100, "size": 100, "pool": 100, "features": 6, "noise": 0.01}, {"injective": True}),
 }
 LONG = {"bags": 1000, "size": 3, "features": 7, "noise": 0.3}
 ALONE = {"threads": 1, "time_limit": 3600}

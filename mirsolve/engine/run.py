@@ -93,6 +93,7 @@ class Run(ABC, Generic[Solution]):
         self.trace: list[Progress] = []
         self.highest_cutoff = math.inf  # That at which the subtrees of a resumed proof were closed.
         self.earlier_seconds = 0.0  # What they took.
+        self.is_long = False  # Whether this is a piece of a long proof, for which faster kernels are worth compiling.
         self.on_estimate: Callable[[Estimate], None] | None = None
         self._work_left: Callable[[], float] = lambda: math.inf
         self._work_began, self._estimated_at = 0.0, 0.0

@@ -17,6 +17,8 @@ SHORTEST_TASK, LONGEST_TASK = 0.05, 2.0
 # A task takes at most this share of the time that its proof has had, and of the time that it seems to need.
 TASK_SHARE = 0.25
 TURN_SECONDS = 0.01
+# Seconds for each thread.
+LONG_PROOF = 5.0
 
 
 class SharedSearch:
@@ -83,9 +85,10 @@ class Dealer:
             seconds = min(TASK_SHARE * min(ledger.seconds, ledger.seconds_left) / slots, LONGEST_TASK)
             # Where others wait for subtrees, they should not wait long.
             seconds = SHORTEST_TASK + (0.0 if place or len(ledger) < idle - 1 else seconds)
+            is_long = ledger.seconds > LONG_PROOF / 4 and ledger.seconds + ledger.seconds_left > LONG_PROOF * slots
             self._promised[ledger] = self._promised.get(ledger, 0.0) + seconds
         # An answer that comes after the time limit is lost.
-        task = Task(turn, remainder, run.incumbent.beta, run.cutoff, min(seconds, run.clock.remaining / 2))
+        task = Task(turn, remainder, run.incumbent.beta, run.cutoff, min(seconds, run.clock.remaining / 2), is_long)
         return Receipt(search, ledger, ticket, seconds), task
 
     def settle(self, receipt: Receipt, report: Report | None) -> None:

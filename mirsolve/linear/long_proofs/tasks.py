@@ -30,6 +30,7 @@ class Task(NamedTuple):
     beta: Floats
     cutoff: float
     seconds: float
+    is_long: bool
 
 
 class Report(NamedTuple):
@@ -46,7 +47,7 @@ class _TaskRun(Run):
 
     def __init__(self, job: Job, task: Task) -> None:
         super().__init__(job.design, Clock(task.seconds))
-        self._omits_bags, self._cutoff = job.omits_bags, task.cutoff
+        self._omits_bags, self._cutoff, self.is_long = job.omits_bags, task.cutoff, task.is_long
         self.offer(evaluate(self.bags, task.beta))
 
     @property
