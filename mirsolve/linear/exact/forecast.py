@@ -32,8 +32,9 @@ class Forecast(NamedTuple):
     balls: float = math.inf
 
 
-def forecast(bags: Bags, incumbent: Solution) -> Forecast:
-    others = _box_seconds(bags, incumbent), *_assignment_seconds(bags, incumbent)
+def forecast(bags: Bags, incumbent: Solution, mirrored: bool) -> Forecast:
+    """If `mirrored`, the search on coefficients meets every mirror image, and a valley for each line that is idle."""
+    others = _box_seconds(bags, incumbent) * _capped(mirrored * bags.width), *_assignment_seconds(bags, incumbent)
     if not applies(bags) or bags.width > MOST_BOX_WIDTH:
         return Forecast(*others)
     unmatched = np.count_nonzero(~bags.features[bags.offsets[1:] - 1].any(axis=1))

@@ -6,6 +6,7 @@ from functools import cached_property
 
 from mirsolve.linear.exact.exact_fit.search import looks_combinatorial
 from mirsolve.linear.exact.forecast import Forecast, enumeration_seconds, forecast
+from mirsolve.linear.exact.primaries.mirrors import find_lines
 from mirsolve.linear.run import Run
 
 # Most small problems are proved by one search within this time, so nothing else starts before it.
@@ -51,7 +52,8 @@ class Schedule:
     def next_turn(self) -> Turn:
         run, spent = self._run, self.spent
         if run.incumbent.loss < 0.9 * self._forecast_loss:
-            self._forecast, self._forecast_loss = forecast(run.bags, run.incumbent), run.incumbent.loss
+            self._forecast = forecast(run.bags, run.incumbent, self._mirrored)
+            self._forecast_loss = run.incumbent.loss
         exact, left = self._exact, run.clock.remaining * run.options.thread_count
         expected = {
             turn: max(seconds, OVERRUN * spent[turn]) for turn, seconds in exact.items() if not self.ended[turn]
@@ -68,7 +70,9 @@ class Schedule:
 
         total = sum(spent.values()) - (HEAD_START if plausible else 0.0)
         if total > 0:
-            shares = self._side_shares(plausible, expected.get(favourite, math.inf) < left, left, total)
+            # The search on balls raises the bound as it goes, so it needs no groups to fall back on.
+            likely = favourite is Turn.BALLS or expected.get(favourite, math.inf) < left
+            shares = self._side_shares(plausible, likely, left, total)
             horizon = OPTIMISM * (expected[favourite] if favourite is Turn.BALLS and plausible else 1e4 * left)
             shares |= {turn: SMALL_SHARE for turn, seconds in expected.items() if seconds < horizon}
             for turn, share in shares.items():
@@ -93,6 +97,10 @@ class Schedule:
         guess = self._forecast
         seconds = {Turn.BOXES: guess.boxes, Turn.PRIMARIES: guess.assignments, Turn.BALLS: guess.balls}
         return {turn: each for turn, each in seconds.items() if each < math.inf}
+
+    @cached_property
+    def _mirrored(self) -> bool:
+        return len(find_lines(self._run)) > 0
 
     @cached_property
     def _combinatorial(self) -> bool:

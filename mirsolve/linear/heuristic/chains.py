@@ -75,6 +75,11 @@ class Chains:
         hot = self._spread * self._log_uniform(0.05, 0.6, count)
         return self._batch(models, hot, 0.3 * hot, sweeps, self._log_uniform(0.001, 0.3, count))
 
+    def glances(self, count: int) -> ChainBatch:
+        """Random models, each refitted once. A pool's best basin is so narrow that only many tries will hit it."""
+        models = self._random.normal(size=(count, self.bags.width)) * (self._spread / np.sqrt(self.bags.width))
+        return ChainBatch(self.bags.clip(models), np.zeros((count, 2)), np.zeros(count))
+
     def subset_starts(self, count: int, sweeps: int) -> ChainBatch:
         """Cold chains from models that fit a few random rows exactly, and so take their size from the data."""
         bags = self.bags

@@ -59,6 +59,11 @@ class MultiStart:
         models = yield from self._ranked(level, chains.hot_starts(count, sweeps), chains.scattered(2 * count, 6))
         yield from self._attempt(models[0], level)
 
+    def glance(self, level: int, count: int) -> Iterator[float]:
+        """Start from the best of many random models."""
+        models = yield from self._ranked(level, self._chains[level].glances(count))
+        yield from self._attempt(models[0], level)
+
     def from_subsets(self, level: int, count: int) -> Iterator[float]:
         """Start from the best of some exact fits of random rows."""
         batch = self._chains[level].subset_starts(count, 2)

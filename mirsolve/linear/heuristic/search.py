@@ -15,7 +15,7 @@ from mirsolve.linear.run import Run
 SWAP_TRIALS, POLISH_TRIALS = 12, 100
 # The work of a batch of chains.
 BATCH_WORK = 0.002
-POPULATION = 128
+POPULATION, GLANCES = 128, 64
 # With more features, a few random rows are hardly ever all primaries.
 SUBSET_WIDTH = 10
 # Smaller gains, as a share of the loss, do not put off the end.
@@ -59,7 +59,9 @@ class Searcher:
         # Each kind of move gets a share of the work. The relaxation is the stronger, the more features there are.
         self._moves: list[tuple[Iterator[float], float]] = [(self._perturbations(), 1.0)] if whole.is_small else []
         for level, sample in enumerate(starts.samples):
-            if (level == 0 or sample.is_small) and not sample.is_pool:
+            if sample.is_pool:
+                self._moves.append((self._glances(level), 3 / 2**level))
+            elif level == 0 or sample.is_small:
                 self._moves.append((self._relaxations(level), min(width / 6, 4.0) / 2**level))
             if sample.is_small or (level == 0 and sample.takes_chains):
                 self._moves.append((self._annealings(level), 1 / 2**level))
@@ -107,6 +109,10 @@ class Searcher:
         for turn in count():
             sweeps = 20 << _effort(turn)
             yield from self._starts.anneal(level, self._affordable(level, sweeps + 40), sweeps)
+
+    def _glances(self, level: int) -> Iterator[float]:
+        while True:
+            yield from self._starts.glance(level, GLANCES)
 
     def _subset_starts(self, level: int) -> Iterator[float]:
         while True:

@@ -49,6 +49,7 @@ class Workspace(NamedTuple):
     bounded: bool
     sharer_starts: Ints  # For each instance, where `sharers` lists its places.
     sharers: Ints
+    lines: Ints  # For each row, its line as a bit, if mirror images need no search. Otherwise it is empty.
     fruitless: Ints  # For each level, how many looks ahead in a row have shown nothing.
     # Scratch for the fits that the quadratic only bounds: L1, and those under bounds.
     beta: Floats
@@ -98,12 +99,22 @@ def _plain_squares(bags: Bags, path: Path, space: Workspace) -> float:
 
 
 @inner
-def _list_options(bags: Bags, ahead: OpenBags, path: Path, level: int, bag: int, room: float) -> None:
+def _mirrored_lines(lines: Ints, primaries: Ints, depth: int) -> int:
+    """Lines that have no primary yet are alike, so the first stands for the others. Returns those as bits."""
+    used = 0
+    for place in range(depth if len(lines) else 0):
+        used |= lines[primaries[place]]
+    return ~(used | (used + 1))
+
+
+@inner
+def _list_options(bags: Bags, ahead: OpenBags, path: Path, space: Workspace, depth: int, room: float) -> None:
     """List the bag's rows that raise the quadratic by less than `room`.
 
     Unless the problem is injective, a row is the right choice only where its loss is at most its rival's. There,
     adding any multiple of the difference can only lower the quadratic, while it lifts the minimum.
     """
+    bag, level, mirrored = path.bags[depth], depth - space.singletons, _mirrored_lines(space.lines, path.rows, depth)
     first, count = bags.offsets[bag], 0
     start = ahead.slot_starts[bag // LANES] * LANES + bag % LANES
     residuals, leverages, rises = ahead.residuals[start:], ahead.leverages[start:], path.penalties[level]
@@ -113,6 +124,8 @@ def _list_options(bags: Bags, ahead: OpenBags, path: Path, level: int, bag: int,
         if residuals[at] ** 2 + cost < least:
             nearest, least = row, residuals[at] ** 2 + cost
         rise = residuals[at] ** 2 / (1.0 + leverages[at]) + cost
+        if len(space.lines) and space.lines[row] & mirrored:
+            continue
         if path.barred[start + at] == 0.0 and not room < rise < np.inf:
             place = count
             while place and rises[place - 1] < rise:
@@ -175,7 +188,7 @@ def descend_tree(
                 space.fruitless[level] = 0
                 if bag >= 0:
                     path.bags[depth] = bag
-                    _list_options(bags, ahead, path, level, bag, room)
+                    _list_options(bags, ahead, path, space, depth, room)
                     if depth < width and score == path.untried[level]:
                         space.fruitless[level] = idle + 1
         if path.untried[level] == 0:

@@ -10,6 +10,7 @@ from mirsolve.base.arrays import Ints, bag_of_rows, offsets_from_sizes, position
 from mirsolve.base.simd import LANES, aligned
 from mirsolve.engine.frontier import Frontier
 from mirsolve.linear.exact.primaries.branching import EXHAUSTED, LEAF, PAUSED, UNEXPANDED, Path, Workspace, descend_tree
+from mirsolve.linear.exact.primaries.mirrors import find_lines
 from mirsolve.linear.exact.primaries.open_bags import OpenBags
 from mirsolve.linear.exact.remainder import Remainder, Subtrees
 from mirsolve.linear.run import Run
@@ -40,6 +41,7 @@ class PrimarySearch:
         self._slots[slots, :, owners % LANES] = np.column_stack(
             [bags.features, bags.targets, bags.costs ** (2 / bags.power)]
         )
+        self._lines = lines[self._rows] if len(lines := find_lines(run)) else lines
         self._frontier: Frontier[Subtree] = Frontier()
         self._frontier.add(0.0, (self._root(), 0))
         self._rounding = run.incumbent, run.rounding()
@@ -201,6 +203,7 @@ class PrimarySearch:
             bounded=bags.bounded,
             sharer_starts=offsets_from_sizes(np.bincount(bags.instances)),
             sharers=self._places[np.argsort(bags.instances, kind="stable")],
+            lines=self._lines,
             fruitless=np.zeros(count, np.int64),
             beta=np.zeros(width),
             reduced=np.zeros((width, width + 1)),
