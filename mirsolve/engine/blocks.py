@@ -39,7 +39,7 @@ _FOUND: dict[tuple[int, ...], Blocks] = {}
 def blocks_of(bags: Bags) -> Blocks:
     """They are found once, and kept for as long as the arrays of `bags` live."""
     arrays = bags.features, bags.targets, bags.costs, bags.offsets, bags.instances
-    key = tuple(map(id, arrays))
+    key = (*map(id, arrays), bags.power)
     if (blocks := _FOUND.get(key)) is None:
         blocks = _FOUND[key] = _find_blocks(bags)
         for array in arrays:
