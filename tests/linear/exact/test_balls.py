@@ -14,7 +14,7 @@ import mirsolve
 from mirsolve.base.clock import in_threads
 from mirsolve.base.simd import LANES
 from mirsolve.engine.assignment import match
-from mirsolve.linear.exact.balls.cells import BOUND, FARTHEST, NEAREST
+from mirsolve.linear.exact.balls.cells import BOUND, FARTHEST, NEAREST, split_cell
 from mirsolve.linear.exact.balls.layout import lay_out, sorting_network
 from mirsolve.linear.exact.balls.losses import Probe, find_losses
 from mirsolve.linear.exact.balls.search import BallSearch
@@ -186,3 +186,10 @@ def test_bounds_and_the_absolute_loss_keep_their_optimum(keywords):
     result, optimum = (f(problem, injective=True, **keywords) for f in (mirsolve.solve, enumerate_optimum))
     assert result.status == "optimal"
     assert result.lower_bound <= optimum <= result.objective * (1 + 1e-9)
+
+
+@pytest.mark.parametrize("reach", [1e-17, 0.7e-16, 1.7e-16, 1e-9, 0.25])
+def test_no_more_is_cut_from_a_cell_than_its_ball_covers(reach):
+    children = np.zeros((2, 7))
+    split_cell(np.array([1.0, 0, 0, 1, 0, np.inf, 0]), reach, 1.0, *children)
+    assert 0.99 * reach < (children[1, 1] - children[1, 3]) ** 2 <= reach

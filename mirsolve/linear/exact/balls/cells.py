@@ -133,19 +133,19 @@ def _cap_test(space: Space, cutoff: float, loss: float, sine: float) -> tuple[fl
     )
 
 
-@inner
-def _split(cell: Floats, reach: float, spread: float, first: Floats, second: Floats) -> None:
+@lean_kernel
+def split_cell(cell: Floats, reach: float, spread: float, first: Floats, second: Floats) -> None:
     """Halve the cell, less any middle slab whose box lies within the root of `reach` of the centre."""
     width, nearest, farthest = (len(cell) - 3) // 2, cell[NEAREST], cell[FARTHEST]
     for k in range(len(cell)):
         first[k] = second[k] = cell[k]
-    axis, diagonal = 0, 0.0
-    for k in range(width):
-        diagonal += cell[width + k] ** 2
+    axis, others = 0, 0.0  # The other sides are summed alone: taking the longest off a total would cancel.
+    for k in range(1, width):
+        others += min(cell[width + k], cell[width + axis]) ** 2
         axis = k if cell[width + k] > cell[width + axis] else axis
     half, deepen = cell[width + axis], False
     if farthest == np.inf:
-        deepen = nearest > 0 and spread / nearest > 0.5 * np.sqrt(diagonal)
+        deepen = nearest > 0 and spread / nearest > 0.5 * np.sqrt(others + half * half)
     elif nearest < farthest:
         depth, gain = 0.5 * (1 - nearest / farthest), 0.0
         for k in range(width):
@@ -154,7 +154,7 @@ def _split(cell: Floats, reach: float, spread: float, first: Floats, second: Flo
     if deepen:
         first[NEAREST] = second[FARTHEST] = min(2 * nearest, 0.5 * (nearest + farthest))
         return
-    covered = min(np.sqrt(max(reach * (1 - 1e-6) - diagonal + half * half, 0.0)), half)
+    covered = min(np.sqrt(max(reach * (1 - 1e-6) - others, 0.0)), half)
     first[axis] -= 0.5 * (half + covered)
     second[axis] += 0.5 * (half + covered)
     first[width + axis] = second[width + axis] = 0.5 * (half - covered) + 4.5e-16 * (half + abs(cell[axis]))
@@ -210,7 +210,7 @@ def explore(
                 for k in range(len(cell)):
                     explorer.suspect[k] = cell[k]
             if distance > (1e-24 if explorer.boxed[lane] else max(computed - loss, error * error)):
-                _split(cell, reach, space.spread, stack[depth], stack[depth + 1])
+                split_cell(cell, reach, space.spread, stack[depth], stack[depth + 1])
                 depth += 2
             else:
                 unresolved = min(unresolved, cell[BOUND])
