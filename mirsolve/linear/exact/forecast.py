@@ -32,7 +32,7 @@ class Forecast(NamedTuple):
     balls: float = math.inf
 
 
-def forecast(bags: Bags, incumbent: Solution, mirrored: bool) -> Forecast:
+def forecast(bags: Bags, incumbent: Solution, mirrored: bool = False) -> Forecast:
     """If `mirrored`, the search on coefficients meets every mirror image, and a valley for each line that is idle."""
     others = _box_seconds(bags, incumbent) * _capped(mirrored * bags.width), *_assignment_seconds(bags, incumbent)
     if not applies(bags) or bags.width > MOST_BOX_WIDTH:

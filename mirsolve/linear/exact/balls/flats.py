@@ -45,7 +45,8 @@ def with_flat_of(flats: Flats, bags: Bags, space: Space, cell: Floats, cutoff: f
     inverse = np.linalg.inv(space.axes)
     direction = null @ np.linalg.lstsq(inverse @ null, cell[: bags.width])[0]
     # However the direction was found, a row is without a part along it only if that is so to the row's own rounding.
-    rounding = ENTRY_ROUNDING * np.abs(bags.features) @ np.abs(direction) + bags.resolution @ np.abs(direction)
+    # The finest resolution counts for all columns, or the doubt in one would hide the tiny values of another.
+    rounding = (ENTRY_ROUNDING * np.abs(bags.features) + bags.resolution.min()) @ np.abs(direction)
     crossing, normal = np.flatnonzero(np.abs(bags.features @ direction) > rounding), inverse @ direction
     if not normal.any() or alive[crossing].any():
         return None
