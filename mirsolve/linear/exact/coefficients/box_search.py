@@ -132,6 +132,8 @@ class _DepthFirstWorker:
         balls_pay = self.explorer.capped or (self.explorer.seeks_fit and bags.width >= BALL_WIDTH)
         self._balls = Balls.with_room(2 * slots + MOST_LEVELS, axes) if balls_pay else None
         self._pack(1, np.zeros(len(bags.features)), 0.0)
+        if search.run.is_long:
+            self._unroll()
 
     @property
     def _centre(self) -> Floats:
