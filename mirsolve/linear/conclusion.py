@@ -26,7 +26,11 @@ def conclude(
 ) -> Result:
     """`reason` is why the method ended, should neither a proof nor the clock explain it."""
     problem, objective = run.design.problem, run.design.objective
-    answer = _with_ties_settled(problem, objective, run.answer) if settle_ties else run.answer
+    # Without injectivity, presolve drops a row wherever two are equal.
+    may_tie = (
+        objective.injective or problem.weights is not None or np.count_nonzero(run.design.rows >= 0) < problem.n_rows
+    )
+    answer = _with_ties_settled(problem, objective, run.answer) if settle_ties and may_tie else run.answer
     coefficients, intercept = answer.model
     predictions = problem.features @ coefficients + intercept
     assignment = AssignmentTable(problem, predictions, answer.primaries, objective, answer.residuals)

@@ -34,7 +34,9 @@ class Candidates(NamedTuple):
 
     @property
     def rows(self) -> Ints:
-        return np.where(self.keys & 1, UNMATCHED, self.keys >> 1)
+        rows = self.keys >> 1
+        rows[np.bitwise_and(self.keys, 1, dtype=np.int8, casting="unsafe").view(bool)] = UNMATCHED
+        return rows
 
     def offsets(self, problem: Problem) -> Ints:
         return np.searchsorted(self.keys, 2 * problem.offsets)

@@ -45,7 +45,7 @@ class Rows(NamedTuple):
         size = max(CHUNK_ENTRIES // width, 4 * width)
         for start in range(0, len(self.numbers), size):
             self.check()
-            yield slice(start, start + size), self.features[self.numbers[start : start + size]]
+            yield slice(start, start + size), self.features.take(self.numbers[start : start + size], axis=0)
 
 
 class Profile(NamedTuple):

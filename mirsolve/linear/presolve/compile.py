@@ -132,8 +132,7 @@ def _compile(
     check: Check = never,
 ) -> Presolved:
     width, ridge, numbers, offsets = problem.n_features, objective.ridge, candidates.rows, candidates.offsets(problem)
-    weights = np.repeat(candidates.weights, np.diff(offsets))
-    counted = (numbers != UNMATCHED) & (weights > 0)
+    counted = (numbers != UNMATCHED) & np.repeat(candidates.weights > 0, np.diff(offsets))
     starts = offsets if counted.all() else np.append(0, counted.cumsum())[offsets]
     factors = candidates.weights ** (1 / objective.power) * (np.diff(starts) > 0)
     rows = Rows(problem.features, numbers[counted], starts, factors, np.diff(starts) == np.diff(offsets), check)
@@ -148,6 +147,7 @@ def _compile(
         features[counted] = counted_features
     costs, instances = np.zeros(len(numbers) + width * (ridge > 0)), candidates.instances
     if problem.costs is not None:
+        weights = np.repeat(candidates.weights, np.diff(offsets))
         costs[: len(numbers)] = counted * weights * problem.costs[numbers] / frame.label_unit**objective.power
     if ridge:
         features = np.vstack([features, (ridge * problem.n_bags) ** 0.5 * basis.matrix[:-1]])
@@ -165,20 +165,20 @@ def _residuals(
     problem: Problem, objective: Objective, candidates: Candidates, model: LinearModel, unit: float
 ) -> Floats:
     rows, sizes = candidates.rows, np.diff(candidates.offsets(problem))
-    labels = np.repeat(problem.labels, sizes)
     used = np.flatnonzero(model.coefficients)
-    residuals = labels - model.intercept
+    residuals = np.repeat(problem.labels - (0.0 if len(used) else model.intercept), sizes)
     for start in range(0, len(rows) if len(used) else 0, 2**14):
         part = slice(start, start + 2**14)
         features = problem.features[rows[part]][:, used]
-        residuals[part] = accurate_residuals(labels[part], features, model.coefficients[used], model.intercept)
+        residuals[part] = accurate_residuals(residuals[part], features, model.coefficients[used], model.intercept)
     if objective.unmatched_cost is not None:
         residuals[rows == UNMATCHED] = objective.unmatched_cost ** (1 / objective.power)
     if (candidates.weights != 1).any():
         residuals *= np.repeat(candidates.weights ** (1 / objective.power), sizes)
     if objective.ridge:
         residuals = np.append(residuals, -((objective.ridge * problem.n_bags) ** 0.5) * model.coefficients)
-    return (residuals / unit).clip(-LARGEST_VALUE, LARGEST_VALUE)
+    residuals /= unit
+    return residuals.clip(-LARGEST_VALUE, LARGEST_VALUE, out=residuals)
 
 
 def _bounds_on_beta(frame: Frame, basis: Basis) -> tuple[Floats, Floats]:

@@ -38,15 +38,12 @@ class Basis(NamedTuple):
 
     def apply(self, rows: Rows) -> Floats:
         """The rows in the new coordinates, times their bags' factors."""
-        result, factors = (
-            np.empty((len(rows.numbers), len(self.levels))),
-            np.repeat(rows.factors, np.diff(rows.offsets)),
-        )
+        result, heaviest = np.empty((len(rows.numbers), len(self.levels))), max(rows.factors.max(), 1.0)
         # A column's own term is rounded in proportion to the entry itself.
         mixing = np.abs(self.matrix)
         mixing[self.columns, np.arange(len(self.levels))] = 0.0
         for part, values in rows.chunks():
-            shifted, most = shifted_rows(values, self.centre), CANCELLATION * self.levels / factors[part].max().clip(1)
+            shifted, most = shifted_rows(values, self.centre), CANCELLATION * self.levels / heaviest
             np.matmul(shifted, self.matrix, out=result[part])
             weak = np.abs(shifted).max() * mixing.sum(axis=0) > most
             if weak.any() and (weak := np.abs(shifted).max(axis=0) @ mixing > most).any():
@@ -54,7 +51,9 @@ class Basis(NamedTuple):
                 weak[weak] = ~(rounded <= most[weak])
             if weak.any():
                 result[part, weak] = accurate_product(values, self.centre, self.matrix[:, weak])
-        return result if (rows.factors == 1).all() else result * factors[:, None]
+        if (rows.factors != 1).any():
+            result *= np.repeat(rows.factors, np.diff(rows.offsets))[:, None]
+        return result
 
 
 def find_basis(rows: Rows, intercept: bool, ridge: float, lower: Floats, upper: Floats, scaling: Scaling) -> Basis:
