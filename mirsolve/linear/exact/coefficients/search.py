@@ -12,6 +12,9 @@ from mirsolve.linear.presolve.whitening import Scaling
 from mirsolve.linear.run import Run
 from mirsolve.linear.subproblem import Subproblem
 
+# The search at the scale of the wild values is usually the quicker, and gets all but one in this many turns.
+WIDEST_TURNS = 5
+
 
 class CoefficientSearch:
     """Wild values leave thin valleys at the scale of the other values, and flat directions at their own.
@@ -23,7 +26,7 @@ class CoefficientSearch:
         self._run, self._searches = run, [BoxSearch(run)]
         if run.design.basis.has_wild_values:
             self._searches.append(BoxSearch(Subproblem(run.design.variant(scaling=Scaling.WIDEST), run)))
-        self._lock = threading.Lock()
+        self._lock, self._turns = threading.Lock(), 0
 
     @property
     def bound(self) -> float:
@@ -51,6 +54,6 @@ class CoefficientSearch:
             limit = coordinates.unit if run.bags.bounded else ASTRAY
             if not run.root.is_task and np.abs(run.incumbent.beta - coordinates.origin).max(initial=0.0) > limit:
                 self._searches[0] = BoxSearch(run)
-            searches = self._searches.copy()
-        # A thread must come back to every search, since it may hold boxes of each.
-        return any([search.advance(thread) for search in searches])  # noqa: C419
+            self._turns += 1
+            searches = self._searches[:: 1 if self._turns % WIDEST_TURNS == 0 else -1]
+        return any(search.advance(thread) for search in searches)
