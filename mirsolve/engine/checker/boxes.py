@@ -1,6 +1,7 @@
 """A tree of boxes that cover all coefficients. Arrays are indexed by (row of the bag, leaf, bag)."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ from .archive import Claim, require
 from .part import TINY, Batch, Part, chunks
 
 # An action of 0 or more halves that axis.
-PLANE, COUNT, RESTRICT = -1, -2, -3
+PLANE, COUNT, RESTRICT, BALL = -1, -2, -3, -4
 
 
 class Boxes(NamedTuple):
@@ -137,8 +138,8 @@ class BoxTree:
         inside = ~(low > high).any(axis=1)
         nodes, low, high = nodes[inside], low[inside], high[inside]
         actions, links, _ = self.part.claim.nodes[nodes].astype(np.int64).T
-        require((actions >= RESTRICT) & (actions < self.part.axes), "a node has an unknown action")
-        for action in (PLANE, COUNT, RESTRICT):
+        require((actions >= BALL) & (actions < self.part.axes), "a node has an unknown action")
+        for action in (PLANE, COUNT, RESTRICT, BALL):
             for leaves in chunks(np.flatnonzero(actions == action), len(self.part.a)):
                 closed = self.closed(action, nodes[leaves], low[leaves].T[:, :, None], high[leaves].T[:, :, None])
                 require(closed, f"the bound does not hold in the box at node {nodes[leaves][closed.argmin()]}")
@@ -160,6 +161,8 @@ class BoxTree:
         owed -= sum(bags.paid for bags in blocks)
         if action == COUNT:
             return sum(bags.least_losses().min(axis=0).sum(axis=1) for bags in blocks) * (1 - part.error) >= owed
+        if action == BALL:
+            return self.holds_no_optimum(boxes, blocks, owed)
         if action == RESTRICT:
             kept, closed = np.array([self.rows_of(link) for link in links]), np.ones(len(nodes), bool)
             for bags in blocks:
@@ -174,6 +177,26 @@ class BoxTree:
         slopes[0] -= owed
         least = value - owed * boxes.centre[0, :, 0] - boxes.width(slopes[:, :, None])[:, 0]
         return least >= part.error * (size + np.abs(owed) * high[0, :, 0]) + TINY
+
+    def holds_no_optimum(self, boxes: Boxes, blocks: list[Bags], owed: np.ndarray) -> np.ndarray:
+        """An optimum is the least-squares fit of its own primaries, so the loss cannot rise fast around it."""
+        part, t, reach = self.part, boxes.centre[0], np.maximum(-boxes.low, boxes.high)[:, :, 0]
+        require(part.power == 2 and part.instances is not None and part.unbounded, "balls do not apply here")
+        misses = [
+            (np.abs(bags.residuals) - part.error * bags.terms).clip(0) ** 2 + bags.costs * t**2 for bags in blocks
+        ]
+        loss = sum(miss.min(axis=0).sum(axis=1) for miss in misses) * (1 - part.error)
+        half = boxes.half[:, :, 0] + part.error * reach
+        radius, farthest = (np.sqrt((u * (self.metric @ u)).sum(axis=0) + TINY) for u in (half[1:], reach[1:]))
+        targets = np.sqrt(np.maximum.reduceat(part.a[:, 0] ** 2, part.starts).sum() + TINY)
+        rise = (radius + half[0] * np.minimum(targets, farthest / boxes.low[0, :, 0].clip(0))) ** 2
+        return loss >= (owed + part.error * np.abs(owed)) * t[:, 0] ** 2 + rise * (1 + 2 * part.error)
+
+    @cached_property
+    def metric(self) -> np.ndarray:
+        """Whatever the primaries, a change u moves their predictions by squares that sum to at most |u| . metric |u|."""
+        distinct = np.unique(np.c_[self.part.instances, self.part.a[:, 1:]], axis=0)[:, 1:]
+        return np.abs(distinct.T @ distinct) + (len(distinct) + 32) * 2.0**-50 * np.abs(distinct.T) @ np.abs(distinct)
 
     def rows_of(self, link: int) -> np.ndarray:
         """Which rows an earlier part has. A solution that takes no other row is one of that part's, or costs more."""

@@ -33,6 +33,7 @@ class Part:
         self.weights, self.plain_costs = rows.weights[chosen], rows.costs[chosen]
         self.plain, self.plain_unit = _kept_columns(rows, claim)
         transform, unit = _transform(claim)
+        self.unbounded = bool((np.isinf([rows.lower, rows.upper]).all(axis=0) | (rows.lower == rows.upper)).all())
         self.ranges = _ranges(rows, claim, transform * unit)
 
         # Python divides integers with a single rounding. Both units are reciprocals of integers.

@@ -8,6 +8,7 @@ from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.clock import Clock
 from mirsolve.engine.assignment import match
 from mirsolve.linear.certificates import box_tree
+from mirsolve.linear.certificates.balls import Balls
 from mirsolve.linear.certificates.box_tree import END, FREE, NODE, PRICES, SPLITS_SINCE_PRICING, START, Stack, grow
 from mirsolve.linear.certificates.coordinates import JITTER, Coordinates
 from mirsolve.linear.certificates.planes import Planes
@@ -28,6 +29,7 @@ class BoxSearch(Search):
         sizes, room, injective = np.diff(coordinates.offsets), 60 * axes + 200, len(coordinates.instances) > 0
         self._prove, self._block, self._planes = prove, Block.of(coordinates), Planes.with_room(len(sizes), axes)
         self._depth = self._used = 2 * axes - 1
+        self._balls = Balls(coordinates) if Balls.suit(coordinates) else None
         self._stack = Stack(
             corners=np.zeros((room, 2, axes)),
             settled=np.zeros((room, axes + 2, axes)),
@@ -36,6 +38,7 @@ class BoxSearch(Search):
             ranges=coordinates.ranges,
             injective=injective,
             counting=injective or bool(coordinates.costs[~coordinates.a.any(axis=1)].any()),
+            balls=self._balls is not None,
             losses=np.zeros(rows),
             needed=np.zeros(rows, bool),
             span=np.zeros((axes, axes - 1)),
@@ -68,7 +71,7 @@ class BoxSearch(Search):
                 self._charge(self._top[PRICES])
             elif event == box_tree.LOW_CENTRE:
                 self._descend()
-            elif event == box_tree.UNPRICED and self._block.box[LOW, 0] > 0:
+            elif event == box_tree.UNPRICED and (self._stack.balls or self._block.box[LOW, 0] > 0):
                 self._price_centre()
             elif event == box_tree.UNPRICED:
                 self._count_with_prices()
@@ -124,6 +127,13 @@ class BoxSearch(Search):
         )
         if losses[primaries].sum() < self.cutoff * (1 + self.slack / 4):
             self._descend()
+        if self._balls is not None:
+            short = prices.clip(0, 1e30).astype(np.float32).astype(np.float64)  # These deflate to half the size.
+            if self._balls.exclude(self._block.box, short, self.cutoff):
+                self._close(box_tree.BALL, short)
+                return
+            if self._block.box[LOW, 0] == 0:
+                return
         room = PRICE_ROOM * losses[primaries].mean()
         centre_prices(losses, coordinates.offsets, coordinates.instances, primaries, prices, room)
         # Optimal prices leave rows tied at the centre, where rounding would pick between them.
@@ -141,10 +151,13 @@ class BoxSearch(Search):
         priced = np.minimum.reduceat(losses + prices[coordinates.instances], coordinates.offsets[:-1]).sum()
         if not priced * (1 - 8 * coordinates.error - len(losses) * 2.0**-51) >= self.cutoff + prices.sum():
             return False
-        self._prices.append(prices)
-        self.nodes[self._top[NODE], EXTRA] = len(self._prices) - 1
-        self._depth -= 1
+        self._close(box_tree.COUNT, prices)
         return True
+
+    def _close(self, action: int, prices: Floats) -> None:
+        self.nodes[self._top[NODE], [ACTION, EXTRA]] = action, len(self._prices)
+        self._prices.append(prices)
+        self._depth -= 1
 
     def _restrict(self) -> Iterator[None]:
         """Along a direction in which the needed rows do not vary, no box ever closes. They get a proof of their own."""

@@ -14,7 +14,7 @@ from mirsolve.linear.certificates.proof import ACTION, EXTRA, LINK
 from mirsolve.linear.certificates.survivors import CENTRE, HALF, HIGH, LOW, REACH, SHARE, Block, find_survivors, gather
 
 # The actions of leaves.
-PLANE, COUNT, RESTRICT = -1, -2, -3
+PLANE, COUNT, RESTRICT, BALL = -1, -2, -3, -4
 # Columns of Stack.states. A box's open bags are lists[START:END], and lists[FREE:] is not in use.
 NODE, START, END, FREE, PRICES, SPLITS_SINCE_PRICING = range(6)
 # Why `grow` returned. The box in question is on top of the stack, except after LOW_CENTRE, where its halves are.
@@ -23,7 +23,7 @@ PAUSED, STALE, LOW_CENTRE, UNPRICED, FLAT, UNRESOLVED = range(6)
 IN_SPAN = 1e-3  # Rows this close to a subspace, for their size, count as lying in it.
 FAR = 0.25  # Boxes from t = 0 to at most this are tested for flatness.
 SLACK_BY_WIDTH = 0.3
-SPLITS_BETWEEN_PRICINGS = 3
+SPLITS_BETWEEN_PRICINGS, SPLITS_BETWEEN_BALLS = 3, 2
 
 
 class Stack(NamedTuple):
@@ -34,6 +34,7 @@ class Stack(NamedTuple):
     ranges: Floats
     injective: bool
     counting: bool  # Whether COUNT can close boxes that PLANE cannot.
+    balls: bool  # Whether BALL is worth a matching in boxes whose prices still suit them.
     losses: Floats  # Scratch: a lower bound on each row's loss in the box,
     needed: Flags  # whether it may be primary there,
     span: Floats  # and a basis of those that may.
@@ -207,7 +208,7 @@ def grow(
         if stack.injective:
             splits = state[SPLITS_SINCE_PRICING]
             too_low = t_low > 0.0 and splits >= SPLITS_BETWEEN_PRICINGS and excess <= fall
-            if too_low or (outermost and splits >= box.shape[1]):
+            if too_low or (outermost and splits >= box.shape[1]) or (stack.balls and splits >= SPLITS_BETWEEN_BALLS):
                 return UNPRICED, depth, used
 
         # Where only the allowance keeps a box open, splitting leaves it open.

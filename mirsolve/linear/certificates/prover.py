@@ -6,6 +6,7 @@ import numpy as np
 
 from mirsolve.base.arrays import Ints
 from mirsolve.base.clock import Clock
+from mirsolve.linear.certificates.balls import Balls
 from mirsolve.linear.certificates.box_search import BoxSearch
 from mirsolve.linear.certificates.coordinates import Coordinates, OutOfRangeError
 from mirsolve.linear.certificates.primary_search import PrimarySearch
@@ -83,7 +84,7 @@ class Prover:
             open_bags = int((np.diff(free.offsets) > 1).sum())
             if open_bags <= MOST_OPEN_BAGS:
                 share = min((EVEN_BAGS * free.axes**2 / max(open_bags, 1)) ** 2, 4.0) / (3 - rows.power) ** 2
-                yield PrimarySearch(free, *limits), share * (0.1 if len(binding) else 1.0)
+                yield PrimarySearch(free, *limits), share * (0.05 if len(binding) or Balls.suit(free) else 1.0)
             for enforced in [binding] * (len(binding) < len(bounded)) + [bounded]:
                 coordinates = Coordinates(rows, chosen, enforced) if len(enforced) else free
                 yield BoxSearch(coordinates, *limits, self._race), 1.0
