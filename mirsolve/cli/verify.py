@@ -21,6 +21,8 @@ def verify_command(
 ) -> None:
     """Recheck a saved result's assignment and objective against the data, with no solver.
 
+    Its lower bound is checked only with --certificate.
+
     FILE is read with the column options saved in RESULT, unless you give any.
     """
     from mirsolve.base.documents import load_document
@@ -57,6 +59,6 @@ def _what_holds(result: Any, proved: bool) -> str:
 
 def _what_follows(result: Any) -> str:
     if result.status == "optimal":
-        return "So the status optimal is proved."
+        return f"So the status optimal is proved, with a gap of {result.gap:.3%}."
     in_box = " The bound in the box was not checked." * (result.box_bound is not None)
     return f"That leaves a gap of {result.gap:.3%}, so the solution is not certified optimal.{in_box}"

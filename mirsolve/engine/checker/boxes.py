@@ -194,7 +194,7 @@ class BoxTree:
 
     @cached_property
     def metric(self) -> np.ndarray:
-        """Whatever the primaries, a change u moves their predictions by squares that sum to at most |u| . metric |u|."""
+        """For any primaries, the squared changes that u makes to their residuals sum to at most |u| . metric |u|."""
         distinct = np.unique(np.c_[self.part.instances, self.part.a[:, 1:]], axis=0)[:, 1:]
         return np.abs(distinct.T @ distinct) + (len(distinct) + 32) * 2.0**-50 * np.abs(distinct.T) @ np.abs(distinct)
 

@@ -19,11 +19,11 @@ from mirsolve.linear.exact.coefficients.prices import centre_prices
 # How far prices rise above the least that suit a centre, in mean losses.
 PRICE_ROOM = 0.3
 # Proves a goal on some of the rows.
-Prover = Callable[[Ints, float], Generator[None, None, Proof | None]]
+ProveRows = Callable[[Ints, float], Generator[None, None, Proof | None]]
 
 
 class BoxSearch(Search):
-    def __init__(self, coordinates: Coordinates, goal: float, slack: float, clock: Clock, prove: Prover) -> None:
+    def __init__(self, coordinates: Coordinates, goal: float, slack: float, clock: Clock, prove: ProveRows) -> None:
         axes, rows = coordinates.axes, len(coordinates.a)
         super().__init__(coordinates, goal, slack, clock, axes + 1)
         sizes, room, injective = np.diff(coordinates.offsets), 60 * axes + 200, len(coordinates.instances) > 0
@@ -56,6 +56,8 @@ class BoxSearch(Search):
         self._smaller: dict[bytes, Proof] = {}
         self._rests_on: dict[int, Proof] = {}
         self._charge(0)
+        # So the first certificate compiles this kernel too, whichever search wins.
+        grow(self._block, self._planes, self._stack, self.nodes, self.hints, (0.0, 0.0, 0.0), (0, 0, 0))
 
     def steps(self) -> Iterator[None]:
         while self._depth and self.cutoff > 0:
@@ -122,9 +124,8 @@ class BoxSearch(Search):
     def _price_centre(self) -> None:
         """The centre seems to beat the cutoff. Either it does, or the prices no longer suit this box."""
         coordinates = self.coordinates
-        losses, primaries, prices = self._match(
-            np.abs(coordinates.a @ self._centre) ** coordinates.power + coordinates.costs, 1e6
-        )
+        losses = np.abs(coordinates.a @ self._centre) ** coordinates.power + coordinates.costs
+        losses, primaries, prices = self._match(losses, 1e6)
         if losses[primaries].sum() < self.cutoff * (1 + self.slack / 4):
             self._descend()
         if self._balls is not None:

@@ -20,6 +20,8 @@ MOST_OPEN_BAGS = 2000
 WORK_A_SECOND = 1e7
 # Groups start with this many bags for each coefficient, and their bounds stay this share below their optima.
 FIRST_GROUP, GROUP_SLACK = 2, 0.01
+# Each group is a part of the certificate, whose header is limited. Further bags count as 0.
+MOST_GROUPS = 2048
 
 
 class Prover:
@@ -99,7 +101,7 @@ def prove_groups(rows: Rows, clock: Clock) -> list[Proof]:
     # The bags of one need no search, so they form one group.
     open_bags = [bag for bag in bags if len(bag) > 1]
     count = max(len(open_bags) // (FIRST_GROUP * rows.table.shape[1]), 1)
-    groups = [group for first in range(count) if (group := open_bags[first::count])]
+    groups = [group for first in range(min(count, MOST_GROUPS)) if (group := open_bags[first::count])]
     groups += [singletons] if (singletons := [bag for bag in bags if len(bag) == 1]) else []
     queue: list[tuple[Ints, list[Proof]]] = [(np.concatenate(group), []) for group in groups]
     done: list[tuple[Ints, list[Proof]]] = []
