@@ -1,39 +1,38 @@
-"""The most features that `bnb` proves within 60 s on all cores, for planted problems with the L2 loss.
+"""Whether `bnb` proves the sizes of the documented frontier within 60 s on all cores, for each of three fresh seeds.
 
-usage: python benchmarks/frontier.py [SEED]
+usage: python benchmarks/frontier.py [ROW ...]
 
-Features are added until a proof fails, or takes so long that one more feature must: each multiplies the time by at
-least the bag size, or by 3. This takes about 20 minutes on two cores.
+Rows count from 0. All of them take about ten minutes on two cores.
 """
 
-import itertools
+import secrets
 import sys
 
 import mirsolve
 
 LIMIT = 60
-SIZES = (2, 3, 5)
+# The loss, the bags, their size, the noise and the features.
+FRONTIER = [
+    ("l2", 200, 3, 0.1, 15),
+    ("l2", 1000, 3, 0.3, 8),
+    ("l1", 200, 3, 0.1, 9),
+    ("l2", 200, 2, 0.1, 22),
+    ("l2", 200, 5, 0.1, 9),
+    ("l2", 1000, 3, 0.1, 12),
+    ("l2", 1000, 5, 0.3, 6),
+    ("l1", 1000, 3, 0.3, 6),
+]
 
 
-def frontier(bags, size, noise, seed):
-    proved = "none"
-    for features in itertools.count(3):
-        problem = mirsolve.generate("planted", bags=bags, size=size, features=features, noise=noise, seed=seed)
-        result = mirsolve.solve(problem, method="bnb", time_limit=LIMIT)
-        if result.status == "optimal":
-            proved = f"{features} ({result.seconds:.0f} s)"
-        if result.status != "optimal" or result.seconds * min(size, 3) > LIMIT:
-            return proved
-
-
-def main(seed=2027):
-    print("| bags | noise |", *(f"bags of {size} |" for size in SIZES))
-    print("| --- " * (2 + len(SIZES)) + "|")
-    for bags, noise in itertools.product((50, 200, 1000), (0.1, 0.3)):
-        print(f"| {bags:,} | {noise} |", end="")
-        for size in SIZES:
-            print(f" {frontier(bags, size, noise, int(seed))} |", end="", flush=True)
-        print()
+def main(*rows):
+    print("| loss | bags | noise | features | seconds |\n| --- | --- | --- | --- | --- |")
+    for loss, bags, size, noise, features in [FRONTIER[int(row)] for row in rows] or FRONTIER:
+        times = []
+        for seed in (secrets.randbits(32) for _ in range(3)):
+            problem = mirsolve.generate("planted", bags=bags, size=size, features=features, noise=noise, seed=seed)
+            result = mirsolve.solve(problem, method="bnb", loss=loss, time_limit=LIMIT)
+            times.append(f"{result.seconds:.0f}" if result.status == "optimal" else f"open (seed {seed})")
+        print(f"| {loss} | {bags:,}x{size} | {noise} | {features} | {', '.join(times)} |", flush=True)
 
 
 if __name__ == "__main__":
