@@ -6,6 +6,7 @@ Each solve has a process of its own, so that its peak memory is its own. NAMES c
 import resource
 import runpy
 import secrets
+import time
 from concurrent.futures import ProcessPoolExecutor
 from fnmatch import fnmatch
 from pathlib import Path
@@ -56,9 +57,11 @@ def measure(name, seed, time_limit):
     # A small solve first, so that the time of loading the kernels is left out.
     mirsolve.solve(mirsolve.generate("blocks", blocks=5), injective=True)
     problem, keywords = ROWS[name](seed)
+    start = time.process_time()
     result = mirsolve.solve(problem, time_limit=time_limit, **keywords)
     outcome = f"{result.seconds:.2g}" if result.status == "optimal" else f"gap {result.gap:.0%}"
-    return outcome, result.nodes, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    work = f"{time.process_time() - start:.2g}"
+    return outcome, work, result.nodes, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
@@ -67,13 +70,14 @@ def measure(name, seed, time_limit):
 @click.option("--time-limit", default=60.0)
 def main(names, seed, time_limit):
     seed = secrets.randbelow(10**6) if seed is None else seed
-    print(f"Seeds from {seed}.\n\n| problem | seconds | most nodes | peak MB |\n| --- | --- | --- | --- |")
+    print(f"Seeds from {seed}.\n\n| problem | seconds | CPU seconds | most nodes | peak MB |\n" + "| --- " * 5 + "|")
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         for name in ROWS:
             if any(fnmatch(name, pattern) for pattern in names or ["*"]):
                 runs = [pool.submit(measure, name, each, time_limit).result() for each in range(seed, seed + 3)]
-                outcomes, nodes, peaks = zip(*runs, strict=True)
-                print(f"| {name} | {', '.join(outcomes)} | {max(nodes):,} | {max(peaks):.0f} |", flush=True)
+                outcomes, works, nodes, peaks = zip(*runs, strict=True)
+                cells = name, ", ".join(outcomes), ", ".join(works), f"{max(nodes):,}", f"{max(peaks):.0f}"
+                print("|", " | ".join(cells), "|", flush=True)
 
 
 if __name__ == "__main__":

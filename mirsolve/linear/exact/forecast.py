@@ -20,7 +20,7 @@ MOST_BOX_WIDTH = 64
 HOPELESS_SECONDS = 1e9
 # Balls are too small with more instances for each bag than this. A batch of their centres cannot be interrupted.
 MOST_PLENTY, LONGEST_BATCH = 8.0, 0.3
-SETTING_UP = 0.001
+SETTING_UP, WILD_SLOWDOWN = 0.001, 1e5
 
 
 class Forecast(NamedTuple):
@@ -32,8 +32,11 @@ class Forecast(NamedTuple):
     balls: float = math.inf
 
 
-def forecast(bags: Bags, incumbent: Solution, mirrored: bool = False) -> Forecast:
-    """If `mirrored`, the search on coefficients meets every mirror image, and a valley for each line that is idle."""
+def forecast(bags: Bags, incumbent: Solution, mirrored: bool = False, wild: bool = False) -> Forecast:
+    """If `mirrored`, the search on coefficients meets every mirror image, and a valley for each line that is idle.
+
+    If values are `wild`, an assignment without them lies in a valley that is far narrower than a ball.
+    """
     others = _box_seconds(bags, incumbent) * _capped(mirrored * bags.width), *_assignment_seconds(bags, incumbent)
     if not applies(bags) or bags.width > MOST_BOX_WIDTH:
         return Forecast(*others)
@@ -47,9 +50,10 @@ def forecast(bags: Bags, incumbent: Solution, mirrored: bool = False) -> Forecas
     crowding = _capped(bags.width * math.log(rows / instances * (1 + capped)) / (2 * plenty))
     size = max(rows / bags.n_bags, 4.0)
     growth = math.log(1.9 * size**0.37 * plenty**0.85 * (1 + 0.8 * capped))
-    nodes = 20 * _capped(growth * (bags.width - 2 * uses_every_instance(bags)))
-    batch = batch_seconds(bags)
+    directions_only, batch = uses_every_instance(bags), batch_seconds(bags)
+    nodes = 20 * _capped(growth * (bags.width - 2 * directions_only))
     balls = SETTING_UP + nodes * batch / LANES if batch < LONGEST_BATCH else math.inf
+    balls *= WILD_SLOWDOWN if wild and not directions_only else 1.0
     return Forecast(*(seconds * crowding for seconds in others))._replace(balls=balls)
 
 
@@ -69,7 +73,8 @@ def _box_seconds(bags: Bags, incumbent: Solution) -> float:
         return math.inf
     count, size = bags.n_bags, len(bags.features) / bags.n_bags
     growth = math.log(4.3) + 0.3 * math.log(size / 3)
-    seconds = 0.3 / 4.3**7 * _capped(growth * bags.width) * (count / 200) ** 0.6 * (1 if bags.power == 2 else 3)
+    seconds = 0.3 / 4.3**7 * _capped(growth * bags.width) * (count / 200) ** 0.6
+    seconds *= 1.45 ** -np.clip(bags.width - 4, 0, 3) if bags.power == 2 else 1.2
     seconds *= (0.7 + 30 * min(_noise(bags, incumbent), 0.7) ** 2) * max(size / 3, 1.0) ** 1.5
     if seconds > HOPELESS_SECONDS and bags.features.size > MOST_NUMBERS / 10:
         return math.inf  # Merely setting it up would keep the clock waiting.

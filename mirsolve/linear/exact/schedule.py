@@ -18,6 +18,7 @@ OPTIMISM = 30.0
 # What a search gets in case the forecasts are wrong.
 SMALL_SHARE = 0.03
 TRIAL_SHARE, TRIAL_LENGTH, LONGEST_TRIAL = 0.1, 5.0, 0.5
+RESCUE_SHARE, LONGEST_RESCUE = 0.3, 3.0
 
 
 class Turn(Enum):
@@ -52,7 +53,7 @@ class Schedule:
     def next_turn(self) -> Turn:
         run, spent = self._run, self.spent
         if run.incumbent.loss < 0.9 * self._forecast_loss:
-            self._forecast = forecast(run.bags, run.incumbent, self._mirrored)
+            self._forecast = forecast(run.bags, run.incumbent, self._mirrored, run.design.basis.has_wild_values)
             self._forecast_loss = run.incumbent.loss
         exact, left = self._exact, run.clock.remaining * run.options.thread_count
         expected = {
@@ -75,10 +76,17 @@ class Schedule:
             shares = self._side_shares(plausible, likely, left, total)
             horizon = OPTIMISM * (expected[favourite] if favourite is Turn.BALLS and plausible else 1e4 * left)
             shares |= {turn: SMALL_SHARE for turn, seconds in expected.items() if seconds < horizon}
+            if self._primaries_may_rescue(favourite, left):
+                shares[Turn.PRIMARIES] = RESCUE_SHARE
             for turn, share in shares.items():
                 if spent[turn] < share * total and not self.ended[turn]:
                     return turn
         return favourite if plausible or self._proof_first else Turn.HEURISTIC
+
+    def _primaries_may_rescue(self, favourite: Turn, left: float) -> bool:
+        """A favourite that is far overdue has met awkward columns, which hardly trouble the search on primaries."""
+        overdue = self.spent[favourite] > OPTIMISM * max(self._exact.get(favourite, math.inf), HEAD_START / 4)
+        return overdue and self._forecast.assignments_at_best < left and self.spent[Turn.PRIMARIES] < LONGEST_RESCUE
 
     def _side_shares(self, plausible: bool, likely: bool, left: float, total: float) -> dict[Turn, float]:
         """What is set aside from the favourite's time. `likely` says that it is expected to finish."""
