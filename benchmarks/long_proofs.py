@@ -37,11 +37,11 @@ WITHIN = {
     "ridge 0.001, coefficients within 5": ({}, {"ridge": 0.001, "coef_bound": 5}),
 }
 RESUMED = {
-    "coefficients": ({"bags": 1000, "size": 3, "features": 6, "noise": 0.25}, {}),
+    "coefficients": ({"bags": 1000, "size": 3, "features": 7, "noise": 0.3}, {}),
     "primaries": ({"bags": 50, "size": 3, "features": 13, "noise": 0.1}, {}),
     "balls": ({"bags": 100, "size": 100, "pool": 100, "features": 6, "noise": 0.01}, {"injective": True}),
 }
-LONG = {"bags": 1000, "size": 3, "features": 7, "noise": 0.3}
+LONG = {"bags": 1000, "size": 3, "features": 8, "noise": 0.3}
 ALONE = {"threads": 1, "time_limit": 3600}
 # Assumed in the replay: the seconds for which a task and its answer travel, and those that Dask takes from the client.
 LATENCY, DASK_SECONDS = 0.02, 0.002

@@ -18,7 +18,7 @@ from mirsolve.linear.exact.schedule import Turn
 from mirsolve.linear.heuristic.stages import in_stages
 from mirsolve.linear.long_proofs.checkpoint import Checkpoint, Searches, Subject
 from mirsolve.linear.long_proofs.cluster import Cluster
-from mirsolve.linear.long_proofs.dealer import Dealer, SharedSearch
+from mirsolve.linear.long_proofs.dealer import LONG_PROOF, Dealer, SharedSearch
 from mirsolve.linear.presolve.compile import Presolved
 from mirsolve.linear.presolve.recipe import Recipe
 from mirsolve.linear.run import Run
@@ -90,6 +90,7 @@ class LongProof:
     def _work(self, stage: Run, proof_first: bool) -> None:
         portfolio, dealer = Portfolio(stage, proof_first or self.cluster is not None), Dealer(stage)
         if self._searches is not None and stage.design is self._resumed_design:
+            stage.is_long = stage.root.earlier_seconds > LONG_PROOF / 2
             for turn in Turn:
                 portfolio.schedule.spent[turn] = self._searches.spent.get(turn.name, 0.0)
                 if turn.name in self._searches.remainders:
