@@ -100,10 +100,10 @@ class Objective:
     def evaluate(self, problem: Problem, model: LinearModel, primaries: Ints) -> Answer:
         """The objective of this model with these primaries. `violations` says whether they are allowed."""
         matched, features = primaries != UNMATCHED, problem.features[primaries]
-        residuals, terms = residuals_of(problem.labels, features, model)
+        shares = bag_shares(problem)
+        residuals, terms = residuals_of(problem.labels, features, model, shares * matched)
         residuals[~matched] = 0.0
         costs = np.where(matched, 0.0 if problem.costs is None else problem.costs[primaries], self.unmatched_cost or 0)
-        shares = bag_shares(problem)
         penalty = shares @ costs + (self.ridge and self.ridge * model.coefficients @ model.coefficients)
         exact, counted = False, matched & (shares > 0)
         if not penalty:
@@ -142,11 +142,13 @@ def bag_shares(problem: Problem) -> Floats:
     return weights / weights.sum()
 
 
-def residuals_of(labels: Floats, features: Floats, model: LinearModel) -> tuple[Floats, Floats]:
-    """The residual of each row, and the summed sizes of its terms."""
+def residuals_of(
+    labels: Floats, features: Floats, model: LinearModel, shares: Floats | float = 1.0
+) -> tuple[Floats, Floats]:
+    """The residual of each row, and the summed sizes of its terms. `shares` says how much each row counts."""
     residuals = labels - (features @ model.coefficients + model.intercept)
     terms = np.abs(labels) + np.abs(features) @ np.abs(model.coefficients) + abs(model.intercept)
-    if terms.sum() > CANCELLATION * np.abs(residuals).sum():
+    if (shares * terms).sum() > CANCELLATION * (shares * np.abs(residuals)).sum():
         residuals = accurate_residuals(labels, features, *model)
     return residuals, terms
 

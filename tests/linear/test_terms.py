@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from runs import new_run
 import mirsolve
 from mirsolve import InputError, Problem
 from mirsolve.cli import main
+from mirsolve.data.objective import LinearModel, Objective
 from mirsolve.linear.exact.coefficients.search import CoefficientSearch
 from mirsolve.linear.exact.primaries.search import PrimarySearch
 
@@ -78,6 +80,12 @@ def test_known_links_that_cannot_hold_are_infeasible(known, injective, named):
 def test_a_bag_of_weight_zero_takes_its_nearest_row():
     problem = replace(LINE, features=np.array([[0.0], [1.0], [5.0], [2.0]]), weights=[1, 1, 0], instance_ids=None)
     assert mirsolve.solve(problem).assignment[2]["instance"] == 2
+
+
+def test_a_bag_that_does_not_count_costs_the_others_no_digits():
+    problem = Problem.from_bags([[[1.7e9]], [[0.0]]], [1.7e9 * 1.1, 1e9], weight=[1, 0])
+    answer = Objective("l1").evaluate(problem, LinearModel(np.array([1.1]), 0.0), np.arange(2))
+    assert answer.objective == float(abs(Fraction(1.7e9 * 1.1) - Fraction(1.7e9) * Fraction(1.1))) > 0
 
 
 def test_the_base_level_has_no_coefficient():
