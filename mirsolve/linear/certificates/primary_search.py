@@ -10,7 +10,7 @@ from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.clock import Clock
 from mirsolve.linear.certificates import primary_tree
 from mirsolve.linear.certificates.coordinates import Coordinates
-from mirsolve.linear.certificates.integers import common_denominator, least_value
+from mirsolve.linear.certificates.integers import as_integers, common_denominator, least_value, orthogonalise
 from mirsolve.linear.certificates.primary_tree import DEPTH, HINTED, MULTIPLIERS_USED, PHASE, PLAIN, USED, Path, grow
 from mirsolve.linear.certificates.proof import ACTION, EXTRA, LINK, MOST_BYTES, Proof, Search, TooLargeError, with_room
 
@@ -66,12 +66,12 @@ class PrimarySearch(Search):
         """Close the path's last node if its exact bound allows. With all primaries chosen, the cutoff gives way."""
         path, progress = self._path, self._path.progress
         node, rows = self.nodes[path.nodes[progress[DEPTH]]], path.rows[: path.singletons + progress[DEPTH]]
-        if full and path.power == 1:
-            node[ACTION], node[LINK] = HINTED, progress[MULTIPLIERS_USED]
-            self._multipliers[node[LINK] :][: len(rows)] = self._best_multipliers(rows)
-            self.hints[path.nodes[progress[DEPTH]]] = self.slack / 64
         bounds = {node[ACTION]: self._exact_bound(rows, node[ACTION] == HINTED)}
-        if full and node[ACTION] == HINTED and bounds[HINTED] < self.cutoff:
+        if bounds[node[ACTION]] < self.cutoff and path.power == 1:
+            node[LINK], self.hints[path.nodes[progress[DEPTH]]] = progress[MULTIPLIERS_USED], self.slack / 64
+            self._multipliers[node[LINK] :][: len(rows)] = self._best_multipliers(rows)
+            bounds[HINTED] = self._exact_bound(rows, True)
+        if full and PLAIN not in bounds and bounds[HINTED] < self.cutoff:
             bounds[PLAIN] = self._exact_bound(rows, False)
         node[ACTION] = action = max(bounds, key=bounds.__getitem__)
         if full and bounds[action] < self.cutoff:
@@ -81,14 +81,15 @@ class PrimarySearch(Search):
             progress[MULTIPLIERS_USED] += len(rows) * (path.power == 1 and action == HINTED)
 
     def _best_multipliers(self, rows: Ints) -> Floats:
-        """The dual solution of these rows' L1 fit, from coordinates in which they alone are well conditioned."""
+        """The dual solution of these rows' L1 fit. Their columns are made orthogonal first, and exactly so."""
         from scipy.optimize import linprog
 
-        order = np.argsort(rows)
-        a = Coordinates(self.coordinates.rows, self.coordinates.chosen[rows[order]], rows[:0]).a
-        gains = a[:, 0] / (np.abs(a[:, 0]).mean() or 1.0)
-        best = linprog(-gains, A_eq=a[:, 1:].T, b_eq=np.zeros(a.shape[1] - 1), bounds=(-1, 1)).x
-        return np.zeros(len(rows)) if best is None else best.clip(-1, 1)[np.argsort(order)]
+        weights = as_integers(self.coordinates.rows.weights[self.coordinates.chosen[rows]])[0]
+        table, axes = self.coordinates.plain[rows, ::-1] * weights[:, None], self.coordinates.axes
+        columns = orthogonalise(table.T @ table, axes - 1)[:, axes:] @ table.T
+        scaled = (columns / np.maximum(np.abs(columns).max(axis=1, keepdims=True), 1)).astype(np.float64)
+        best = linprog(-scaled[-1], A_eq=scaled[:-1], b_eq=np.zeros(axes - 1), bounds=(-1, 1)).x
+        return np.zeros(len(rows)) if best is None else best.clip(-1, 1)
 
     def _exact_bound(self, rows: Ints, hinted: bool) -> float:
         """A little less than the checker will find, in the units of the cutoff."""

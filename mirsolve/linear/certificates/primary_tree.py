@@ -200,6 +200,9 @@ def grow(path: Path, nodes: np.ndarray, hints: np.ndarray, multipliers: Floats, 
                 progress[MULTIPLIERS_USED] += chosen * (path.power == 1 and nodes[node, ACTION] == HINTED)
             elif chosen == len(path.taken):
                 return FULL
-            elif outcome == DOUBTFUL:
+            # A row that is wildly far from the origin leaves the floats blind.
+            elif outcome == DOUBTFUL or (
+                chosen >= path.a.shape[1] and RIDGE * path.matrices[depth, -1, 0] > cutoff ** (3 - path.power)
+            ):
                 return IN_DOUBT
     return PAUSED

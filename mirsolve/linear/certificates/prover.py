@@ -52,9 +52,8 @@ class Prover:
             search, start = min(spent, key=spent.__getitem__), self.clock.elapsed
             try:
                 next(steps[search])
-            except (TooLargeError, OutOfRangeError) as error:
-                self.outgrown |= isinstance(error, TooLargeError)
-                self.out_of_range |= isinstance(error, OutOfRangeError)
+            except TooLargeError:
+                self.outgrown = True
                 del spent[search]
             except StopIteration:
                 del spent[search]

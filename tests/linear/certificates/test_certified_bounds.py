@@ -71,6 +71,12 @@ def test_awkward_columns_are_certified_unless_exact_arithmetic_does_better(seed,
     assert result.status == "optimal" or "in exact arithmetic" in result.message
 
 
+def test_an_l1_leaf_far_from_the_solution_keeps_its_whole_bound(only, path):
+    problem = awkward_problem(1185, ["tiny values", "gaussian"], "outlier", bags=12, shared=True).problem
+    only("primaries")
+    assert solved(problem, path, loss="l1", injective=True).status == "optimal"
+
+
 def test_a_column_that_is_redundant_up_to_rounding_is_named_as_the_cause(path):
     problem = awkward_problem(1, ["computed total"], bags=8, size=2).problem
     assert mirsolve.solve(problem).status == "optimal"
