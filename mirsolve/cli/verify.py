@@ -2,10 +2,12 @@
 
 import json
 import sys
+from contextlib import suppress
 from typing import Any
 
 import click
 
+from mirsolve.base.errors import InputError
 from mirsolve.cli.reading import reading_options
 from mirsolve.cli.shared import json_option
 
@@ -23,23 +25,38 @@ def verify_command(
 
     Its lower bound is checked only with --certificate.
 
-    FILE is read with the column options saved in RESULT, unless you give any.
+    FILE is read with the options saved in RESULT, unless you give any that name columns.
     """
     from mirsolve.base.documents import load_document
     from mirsolve.engine.result import Result
     from mirsolve.engine.verification import verify
-    from mirsolve.files import read
-    from mirsolve.files.targets import read_target
 
     result = load_document(result_file, result=Result, target="mirsolve.targets.result:TargetResult")
-    problem = (read_target if result.KIND == "target" else read)(file, **(reading or result.read_options))
-    faults = verify(problem, result, certificate=certificate)
+    faults = verify(_read_alike(file, result, reading), result, certificate=certificate)
     proved = certificate is not None and not faults
     if as_json:
         click.echo(json.dumps({"verified": not faults, "faults": faults, "bound_verified": proved}))
     else:
         click.echo("\n".join(["Verification failed.", *faults]) if faults else _what_holds(result, proved))
     sys.exit(1 if faults else 0)
+
+
+def _read_alike(file: str, result: Any, given: dict[str, Any]) -> Any:
+    from mirsolve.files import read
+    from mirsolve.files.reading import TABLE_OPTIONS
+    from mirsolve.files.targets import read_target
+
+    reader = read_target if result.KIND == "target" else read
+    if set(given) - set(TABLE_OPTIONS):
+        return reader(file, **given)
+    try:
+        return reader(file, **{**result.read_options, **given})
+    except InputError:
+        # A converted copy has its columns in their roles already, under our own names.
+        if result.read_options:
+            with suppress(InputError):
+                return reader(file, **given)
+        raise
 
 
 def _what_holds(result: Any, proved: bool) -> str:

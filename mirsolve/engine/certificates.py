@@ -61,5 +61,8 @@ def bound_faults(problem: Problem, objective: Objective, lower_bound: float, pat
     except UnprovedError as error:
         return [f"The certificate proves no bound: {error}."]
     if not lower_bound <= proved:
-        return [f"The certificate proves a bound of {proved:.15g}, but the result states {lower_bound:.15g}."]
+        return [
+            f"The certificate proves a bound of {proved:.15g}, but the result states {lower_bound:.15g}. "
+            "Use the result that was written with this certificate."
+        ]
     return []

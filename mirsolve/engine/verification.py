@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from mirsolve.base.arrays import Floats, Ints, bag_of_rows
+from mirsolve.base.checks import require_problem
 from mirsolve.base.errors import InputError
 from mirsolve.data.objective import UNMATCHED, LinearModel
 from mirsolve.data.options import Options
@@ -29,6 +30,9 @@ def verify(problem: Problem, result: Result, *, certificate: str | Path | None =
     This checks the solution, and that the status follows from the stated bound. The bound itself is checked only
     against a `certificate` from `solve`: an empty list then means that `lower_bound` is proved.
     """
+    require_problem("verify", problem, Problem)
+    if not hasattr(result, "faults"):
+        raise InputError("verify takes a result of solve or target. Open a saved one with mirsolve.Result.load.")
     if certificate is not None and result.KIND != "result":
         raise InputError("Only the results of `solve` have certificates. Leave out --certificate.")
     try:

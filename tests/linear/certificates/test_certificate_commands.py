@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import mirsolve
 from mirsolve.cli import main
 from mirsolve.engine import checker
 
@@ -41,6 +42,23 @@ def test_a_gap_that_is_left_is_stated(path, tmp_path):
     data, result = SAMPLES / "problem.csv", tmp_path / "result.json"
     run("solve", data, "--method", "pir", "--certificate", path, "-o", result)
     assert "not certified optimal" in run("verify", data, result, "--certificate", path)
+
+
+def test_saved_column_options_outlast_a_separator_and_a_conversion(path, tmp_path):
+    data, result, copy = tmp_path / "data.csv", tmp_path / "result.json", tmp_path / "copy.json"
+    data.write_text((SAMPLES / "problem.csv").read_text().replace("cost", "price"))
+    run("solve", data, "--cost", "price", "--certificate", path, "-o", result)
+    run("convert", data, copy, "--cost", "price")
+    assert "is proved" in run("verify", data, result, "--separator", ",", "--certificate", path)
+    assert "is proved" in run("verify", copy, result, "--certificate", path)
+
+
+def test_verify_names_what_it_takes():
+    problem, saved = mirsolve.read(SAMPLES / "problem.csv"), SAMPLES / "boxes-l2.json"
+    with pytest.raises(mirsolve.InputError, match="takes a result"):
+        mirsolve.verify(problem, saved)
+    with pytest.raises(mirsolve.InputError, match="takes a Problem"):
+        mirsolve.verify(problem.features, mirsolve.Result.load(saved))
 
 
 def test_bad_paths_and_results_of_other_commands_are_refused(path, tmp_path):
