@@ -54,10 +54,7 @@ class TargetResult(Result):
         """The distance of each row from the point."""
         from mirsolve.data.tables import feature_matrix
 
-        features, names = problem.features, tuple(self.point)
-        if problem.feature_names != names:
-            features = feature_matrix(_decoded(problem), names, self.levels)
-        return self.distances_of(features)
+        return self.distances_of(feature_matrix(problem, tuple(self.point), self.levels))
 
     def distances_of(self, features: Floats) -> Floats:
         """The same for a matrix with the features in the order of `point`."""
@@ -98,15 +95,3 @@ class TargetResult(Result):
 
     def __repr__(self) -> str:
         return f"Target{super().__repr__()[:-1]}, consistent={self.consistent})"
-
-
-def _decoded(problem: Problem) -> pd.DataFrame:
-    """The features, with each one-hot group as its column of words, since another table may have other levels."""
-    import pandas as pd
-
-    table = pd.DataFrame(problem.features, columns=list(problem.feature_names))
-    for column, levels in problem.levels.items():
-        names = [f"{column}={level}" for level in levels]
-        table[column] = np.array(levels, dtype=object)[table[names].to_numpy().argmax(axis=1)]
-        table = table.drop(columns=names)
-    return table

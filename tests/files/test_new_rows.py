@@ -50,3 +50,23 @@ def test_ids_in_a_plain_table_keep_their_zeros(save):
 
 def test_a_row_of_nan_is_no_blank_row(save):
     assert list(read_table(save("x,y\n" + "0.5,1.5\n" * 200 + "nan,nan\n,\n2,3\n")).index[-2:]) == [202, 204]
+
+
+def test_a_problem_is_encoded_by_name_although_it_lacks_a_level(save, problem):
+    other = read(save("bag,label,colour,x\nc,0,red,7\nc,0,green,8\n", "test.csv"))
+    assert encode(other, problem) == [[7, 0, 0, 1], [8, 0, 1, 0]]
+    assert encode(problem, problem) == problem.features.tolist()
+    with pytest.raises(InputError, match="'blue' is not a level"):
+        encode(problem, other)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".parquet", ".arff"])
+def test_a_written_table_keeps_its_levels(problem, tmp_path, suffix):
+    write(problem, tmp_path / f"out{suffix}")
+    back = read(tmp_path / f"out{suffix}")
+    assert back.levels == problem.levels
+    assert encode(pd.DataFrame(problem.features), back) == problem.features.tolist()
+
+
+def test_columns_that_are_not_one_hot_have_no_levels(save):
+    assert read(save("bag,label,n=1,n=2,m=1,m=2\na,1,1,1,0.5,0.5\nb,2,0,1,1,0\n")).levels == {}

@@ -51,15 +51,31 @@ def encode_features(
     if len(set(names)) < len(names):
         name = Counter(names).most_common(1)[0][0]
         raise table.header_error(f"{name!r} names both a column and a level of another column. Rename the column.")
-    return _assemble(rows, len(names), numbers, ones), tuple(names), levels
+    matrix = _assemble(rows, len(names), numbers, ones)
+    return matrix, tuple(names), levels | _encoded_levels(matrix, {names[k]: k for k in numbers}, table.names)
+
+
+def _encoded_levels(matrix: Floats, places: Mapping[str, int], columns: Collection[str]) -> Levels:
+    """The levels of columns that are one-hot encoded already, under names of the form column=level."""
+    levels = {}
+    for name, words in _named_levels(places).items():
+        if len(words) > 1 and name not in columns:
+            group = matrix[:, [places[f"{name}={word}"] for word in words]]
+            if (np.count_nonzero(group, axis=1) == 1).all() and (group.sum(axis=1) == 1).all():
+                levels[name] = words
+    return levels
 
 
 def feature_matrix(rows: Any, feature_names: Sequence[str], levels: Mapping[str, Sequence[str]]) -> Floats:
     """Encode new rows as a problem's features were encoded.
 
-    `rows` is a data frame or a `Table`, whose columns are matched by name and may include others, or an array of
-    shape (rows, features). Columns without names are taken in order, if there is one for each feature.
+    `rows` is a problem, a data frame or a `Table`, whose columns are matched by name and may include others, or an
+    array of shape (rows, features). Columns without names are taken in order, if there is one for each feature.
     """
+    if hasattr(type(rows), "from_bags"):  # A Problem, whose module imports this one.
+        if rows.feature_names == tuple(feature_names):
+            return rows.features
+        rows = _decoded(rows)
     frame = None if isinstance(rows, Table) else as_pandas(rows)
     if frame is None and not isinstance(rows, Table):
         return _checked_array(rows, len(feature_names))
@@ -68,7 +84,12 @@ def feature_matrix(rows: Any, feature_names: Sequence[str], levels: Mapping[str,
     table = instance_table(rows if frame is None else Table.from_frame(frame), feature_names, levels)
     count = len(table.places)
     places = {name: place for place, name in enumerate(feature_names)}
-    levels = _implied_levels(table, feature_names) | dict(levels)
+    # A model that was saved without levels still has them in its features' names.
+    named = _named_levels(feature_names)
+    levels = {name: named[name] for name in named if table.find(name) is not None} | dict(levels)
+    nameless = table.header is None or (frame is not None and isinstance(frame.columns, pd.RangeIndex))
+    if nameless and len(table.columns) == len(feature_names) and all(len(words) > 1 for words in levels.values()):
+        levels = {name: levels[name] for name in levels if table.find(name) is not None}
     # A table that is encoded already has no column of words.
     worded = {name: levels[name] for name in levels if table.find(f"{name}={levels[name][0]}") is None}
     encoded = {f"{name}={word}" for name in worded for word in worded[name]}
@@ -76,7 +97,6 @@ def feature_matrix(rows: Any, feature_names: Sequence[str], levels: Mapping[str,
     numeric = [name for name in feature_names if name not in encoded and name not in zeros]
 
     columns = {name: table.find(name) for name in [*numeric, *worded]}
-    nameless = table.header is None or (frame is not None and isinstance(frame.columns, pd.RangeIndex))
     if None in columns.values() and nameless and len(table.columns) == len(columns):
         in_order = sorted(columns, key=lambda name: places[f"{name}={worded[name][0]}" if name in worded else name])
         columns = {name: column for column, name in enumerate(in_order)}
@@ -118,13 +138,23 @@ def instance_table(table: Table, feature_names: Sequence[str], levels: Collectio
     return unnest(table, lists if row_is_bag else vectors, row_is_bag)[0]
 
 
-def _implied_levels(table: Table, feature_names: Sequence[str]) -> dict[str, Sequence[str]]:
-    """The levels of a problem that was saved as a table, which keeps them only in names of the form column=level."""
+def _named_levels(feature_names: Collection[str]) -> Levels:
+    """The levels that names of the form column=level suggest."""
     levels: dict[str, list[str]] = {}
     for name, _, word in (feature.partition("=") for feature in feature_names):
-        if word and name not in feature_names and table.find(name) is not None:
+        if name and word and name not in feature_names:
             levels.setdefault(name, []).append(word)
-    return dict(levels)
+    return {name: tuple(words) for name, words in levels.items()}
+
+
+def _decoded(problem: Any) -> pd.DataFrame:
+    """The features, with each one-hot group as its column of words, since the model may have other levels."""
+    table = pd.DataFrame(problem.features, columns=list(problem.feature_names))
+    for column, levels in problem.levels.items():
+        names = [f"{column}={level}" for level in levels]
+        table[column] = np.array(levels, dtype=object)[table[names].to_numpy().argmax(axis=1)]
+        table = table.drop(columns=names)
+    return table
 
 
 def _assemble(rows: Ints, width: int, numbers: Mapping[int, Floats], ones: Sequence[Ints]) -> Floats:
