@@ -108,3 +108,10 @@ def test_a_loss_that_is_only_small_beside_the_labels_proves_nothing():
     assert (runs["gap"][0], runs["optimum"].isna()[0]) == (1, True)
     exact = mirsolve.compare(mirsolve.generate("planted", bags=12, noise=0), "bnb,aggmir")
     assert list(exact["gap_to_optimum"]) == pytest.approx([0, 1])
+
+
+def test_a_function_need_not_know_the_base_level():
+    problem = mirsolve.Problem.from_frame(table(0).assign(town=["a", "b"] * 5), features=["x", "town"])
+    Path("free.py").write_text("def f(*_, **__): return [1, 2, 5], 0.5")
+    plain, based = (mirsolve.compare(problem, "free.py::f", base=base) for base in ({}, {"town": "b"}))
+    assert based["objective"][0] == pytest.approx(plain["objective"][0])

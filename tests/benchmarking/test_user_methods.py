@@ -171,3 +171,12 @@ def test_a_script_that_compares_itself_does_not_recurse():
 def test_a_method_that_cannot_run_is_refused_at_once(method, options, message):
     with pytest.raises(mirsolve.InputError, match=message):
         mirsolve.compare(PROBLEM, method, **options)
+
+
+def test_a_misnamed_or_misdeclared_function_says_what_to_write():
+    Path("slips.py").write_text("def short(problem): return 1")
+    missing, short = mirsolve.compare(PROBLEM, "slips.py::shrot,slips.py::short")["message"]
+    assert missing == "There is no function 'shrot'. The module has: short."
+    assert short.startswith("It cannot be called as short(problem, time_limit=..., seed=...)")
+    with pytest.raises(mirsolve.InputError, match=r"slips\.py::function"):
+        mirsolve.compare(PROBLEM, "slips.py:short")

@@ -11,7 +11,7 @@ import numpy as np
 from mirsolve.base.arrays import LARGEST_VALUE, Floats, Ints, bag_of_rows, offsets_from_sizes
 from mirsolve.base.clock import Clock
 from mirsolve.base.errors import InputError
-from mirsolve.data.objective import UNMATCHED, LinearModel, Objective, bag_shares
+from mirsolve.data.objective import UNMATCHED, LinearModel, Objective, bag_shares, base_features
 from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
 from mirsolve.engine.assignment import assign
@@ -71,6 +71,7 @@ def result_of(
     model: LinearModel, problem: Problem, objective: Objective, options: Options, method: str, seconds: float
 ) -> Result:
     """What the model earns: its best primaries, with no refit, and their objective."""
+    model = _rebased(model, problem, objective)
     predictions = problem.features @ model.coefficients + model.intercept
     if not (np.abs(predictions) < LARGEST_VALUE).all():
         raise InputError("Its model gives predictions that are far too large.")
@@ -93,6 +94,19 @@ def result_of(
         left_out=dict(problem.left_out),
         assignment=AssignmentTable(problem, predictions, answer.primaries, objective, answer.residuals).entries(),
     )
+
+
+def _rebased(model: LinearModel, problem: Problem, objective: Objective) -> LinearModel:
+    """The same predictions with each base level's coefficient at 0. The function is not told which levels those are."""
+    coefficients, intercept = model.coefficients.copy(), model.intercept
+    if objective.intercept:
+        for column, base in zip(objective.base, base_features(problem, objective.base), strict=True):
+            shift = float(coefficients[problem.feature_names.index(base)])
+            coefficients[np.isin(problem.feature_names, [f"{column}={word}" for word in problem.levels[column]])] -= (
+                shift
+            )
+            intercept += shift
+    return LinearModel(coefficients, intercept)
 
 
 def _best_primaries(model: LinearModel, problem: Problem, objective: Objective) -> Ints:

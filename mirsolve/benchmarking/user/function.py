@@ -1,6 +1,7 @@
 """A user's function with everything that a sandbox needs to call it. Its code is never run in the caller's process."""
 
 import hashlib
+import inspect
 import pickle
 import sys
 from collections.abc import Callable, Mapping
@@ -51,6 +52,8 @@ class UserFunction:
             folder, target = Path(own[home].path).parent, f"{home}:{name}"
         else:
             home, _, name = target.rpartition(".")
+            if name == "py":
+                raise InputError(f"Name the function in {target} after two colons, as in {target}::function.")
             if locate(home.partition(".")[0], folder) is None:
                 raise InputError(
                     f"Unknown method {target!r}: there is no module {home!r}. Give your own function as "
@@ -74,7 +77,31 @@ class UserFunction:
         """Only for a sandbox, whose imports this changes for good."""
         SnapshotImporter(self.sources).install(self.folder)
         target, settings = pickle.loads(self.pickled)
-        return partial(resolve_name(target) if isinstance(target, str) else target, **settings)
+        function = _named_function(target) if isinstance(target, str) else target
+        _require_signature(function, self.name, settings)
+        return partial(function, **settings)
+
+
+def _named_function(target: str) -> Any:
+    try:
+        return resolve_name(target)
+    except AttributeError as error:
+        if error.name != target.replace(":", ".").rpartition(".")[2]:
+            raise
+        found = [name for name, value in vars(error.obj).items() if inspect.isfunction(value) and name[0] != "_"]
+        raise InputError(
+            f"There is no function {error.name!r}. The module has: {', '.join(found) or 'none'}."
+        ) from None
+
+
+def _require_signature(function: Any, name: str, settings: Mapping[str, Any]) -> None:
+    try:
+        inspect.signature(function, follow_wrapped=False).bind(None, time_limit=0, seed=0, **settings)
+    except TypeError as error:
+        keywords = "".join(f", {keyword}=..." for keyword in ("time_limit", "seed", *settings))
+        raise InputError(f"It cannot be called as {name}(problem{keywords}): {error}.") from None
+    except ValueError:  # A compiled function need not state its signature.
+        pass
 
 
 def _file_module(path: Path) -> tuple[str, dict[str, ModuleSource]]:
