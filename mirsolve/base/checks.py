@@ -7,6 +7,20 @@ from typing import Any
 
 from mirsolve.base.errors import InputError, bad_option
 
+# Keywords that users carry over from the command line, or from another function.
+_MISPLACED = dict.fromkeys(
+    ("bag", "label", "instance", "cost", "score", "weight", "known", "features", "ignore", "categorical"),
+    "Give it to read or Problem.from_frame, which make the problem.",
+) | {
+    "bound": 'Bounds on coefficients are given to solve, as in bounds={"area": (0, None)}.',
+    "no_intercept": "For solve, write intercept=False.",
+    "no_unmatched": "For fit, write unmatched=False.",
+    "ridge": "It is an option of solve; fit has regularisation.",
+    "unmatched_cost": "It is an option of solve; fit has unmatched=True.",
+    "unmatched": "It is an option of fit; solve has unmatched_cost.",
+    "pooling": "It is an option of fit.",
+}
+
 
 def require_number(low: float = 0, high: float = math.inf, /, *, optional: bool = False, **options: Any) -> None:
     """Each option is a number from `low` to `high`, or None if `optional`."""
@@ -27,7 +41,8 @@ def require_positive(*, optional: bool = False, **options: Any) -> None:
 
 def _require_range(kind: Any, noun: str, low: float, high: float, optional: bool, options: dict[str, Any]) -> None:
     for name, value in options.items():
-        if not ((optional and value is None) or (isinstance(value, kind) and low <= value <= high)):
+        is_number = isinstance(value, kind) and not isinstance(value, bool)  # within=True would mean a share of 1.
+        if not ((optional and value is None) or (is_number and low <= value <= high)):
             least, most = (f"{end:,}" if isinstance(end, int) else f"{end:g}" for end in (low, high))
             span = f", {least} or more" if high == math.inf else f" from {least} to {most}"
             raise bad_option(name, value, noun + span)
@@ -42,7 +57,8 @@ def require_known(owner: str, what: str, given: Iterable[str], known: Collection
     """Refuse a keyword that `owner` does not take, as in "Method pir has no setting 'epochs'"."""
     if strays := set(given) - set(known):
         choices = f"Choose from: {', '.join(known)}." if known else "It takes none."
-        raise InputError(f"{owner} has no {what} {min(strays)!r}. {choices}")
+        remedy = _MISPLACED.get(min(strays), choices) if what == "setting" else choices
+        raise InputError(f"{owner} has no {what} {min(strays)!r}. {remedy}")
 
 
 def require_problem(caller: str, value: object, problem_class: type) -> None:

@@ -12,6 +12,8 @@ from mirsolve.base.errors import InputError
 
 def check_output(path: str | Path, *inputs: str | Path) -> None:
     """Refuse, before any work is done, an output that cannot be written or would replace an input."""
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"{path!r} is not the name of a file. Name a file to write.")
     if os.path.isdir(path) or str(path).endswith(os.sep):
         raise InputError(f"{path} is a folder. Name a file to write.")
     if os.path.exists(path) and not os.path.isfile(path):

@@ -17,6 +17,12 @@ from mirsolve.cli.process import (
 
 # The module cli/NAME.py holds NAME_command.
 COMMANDS = ("solve", "verify", "compare", "bench", "fit", "predict", "target", "generate", "convert", "export", "info")
+_COUNTERPARTS = {
+    ("fit", "--ridge"): "--regularisation",
+    ("fit", "--unmatched-cost"): "--unmatched",
+    ("solve", "--regularisation"): "--ridge",
+    ("solve", "--unmatched"): "--unmatched-cost",
+}
 
 
 class _Commands(click.Group):
@@ -37,10 +43,23 @@ class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
             return super().invoke(context)
+        except click.NoSuchOption as error:
+            raise self._explained(context, error) from None
         except MirsolveError as error:
             _leave(f"Error: {error}", 2)
         except KeyboardInterrupt:
             _leave("Interrupted.", 130)
+
+    def _explained(self, context: click.Context, error: click.NoSuchOption) -> click.UsageError:
+        """An option of another command is no slip of the pen, so say where it belongs instead of guessing."""
+        option = error.option_name
+        commands = filter(None, (self.get_command(context, name) for name in COMMANDS))
+        owners = [str(each.name) for each in commands if any(option in p.opts + p.secondary_opts for p in each.params)]
+        if not owners:
+            return error
+        nearest = _COUNTERPARTS.get((context.invoked_subcommand or "", option))
+        hint = f" The nearest here is {nearest}." if nearest else ""
+        return click.UsageError(f"{error.message} It is an option of: {', '.join(owners)}.{hint}", error.ctx)
 
 
 def _leave(message: str, code: int) -> NoReturn:
