@@ -131,8 +131,10 @@ class Result(Document):
         from mirsolve.base.notebook import html_summary
 
         facts = {name: getattr(self, name) for name in ("status", "objective", "lower_bound", "method", "intercept")}
-        rows = list((self.coefficients or {}).items())
-        return html_summary(type(self).__name__, facts, ("feature", "coefficient"), rows)
+        facts["alternatives"] = len(self.alternatives) or None
+        ranges, header = self.ranges or {}, ("feature", "coefficient", *("range from", "to") * bool(self.ranges))
+        rows = [(name, value, *ranges.get(name, ())) for name, value in (self.coefficients or {}).items()]
+        return html_summary(type(self).__name__, facts, header, rows)
 
     def __repr__(self) -> str:
         return (

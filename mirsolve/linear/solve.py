@@ -92,7 +92,8 @@ def solve(
     on_estimate : called twice a second during a proof, from any thread, with its nodes and a guess at what is left.
     """
     require_problem("solve", problem, Problem)
-    objective = Objective(loss, injective, intercept, coef_bound, bounds or {}, base or {}, ridge, unmatched_cost)
+    bounds, base = {} if bounds is None else bounds, {} if base is None else base
+    objective = Objective(loss, injective, intercept, coef_bound, bounds, base, ridge, unmatched_cost)
     threads = 1 if threads is None and scheduler is not None else threads
     options = Options(time_limit=time_limit, gap=gap, threads=threads, seed=seed)
     run_method = find_method(method, objective.terms(problem)).load()
@@ -102,7 +103,7 @@ def solve(
     _require_able(method, [name for name, spec in METHODS.items() if spec.exact], within=within)
     model = None if start is None else _starting_model(problem, start)
     if certificate is not None:
-        check_output(certificate)
+        check_output(certificate, *(path for path in (start, checkpoint) if isinstance(path, str | Path)))
         from mirsolve.linear.certificates.certify import certified
     if injective:
         import_module("pandas")  # It numbers the instances, and loading it is not solving time.

@@ -17,6 +17,8 @@ MOST_SUBTREES, MOST_SUBPROBLEMS = 400, 8
 CROWDED = 50_000
 # What a task says of the work left fades by this factor with each later one.
 FADING = 0.8
+# The smallest portion grows by this factor after a task that ran out of subtrees, and shrinks by it after any other.
+PORTION_STEP = 1.05
 
 
 class Ledger:
@@ -26,6 +28,7 @@ class Ledger:
         self._floor, self._covered = remainder.floor, {keys.tobytes(): keys for keys in remainder.covered}
         self._dealt: dict[int, Remainder] = {}
         self._tickets = count()
+        self._least_portion = 1.0  # Many tiny tasks would keep the dealer too busy to serve a large cluster.
         self.seconds = 0.0  # Of the tasks that have come back.
         self._estimated_seconds = self._estimated_subtrees = 0.0
 
@@ -56,7 +59,7 @@ class Ledger:
 
     def deal(self, takers: int) -> tuple[int, Remainder]:
         """A ticket, and a fair share for one of so many takers. Some subtree must be waiting."""
-        crowded = len(self) > CROWDED
+        crowded, takers = len(self) > CROWDED, max(min(takers, int(len(self) / self._least_portion)), 1)
         main, self._main = _divided(self._main, takers, crowded)
         parts = [main]
         for identity in list(islice(self._subproblems, min(len(self._subproblems) // takers + 1, MOST_SUBPROBLEMS))):
@@ -79,6 +82,8 @@ class Ledger:
         self._add([main, *(part for part in subproblems if _keys(part) not in repeats)])
         self._floor, self._covered = min(self._floor, left.floor), self._covered | found
         self.seconds += seconds
+        step = 1 / PORTION_STEP if any(map(len, left.parts)) else PORTION_STEP
+        self._least_portion = min(max(self._least_portion * step, 1.0), MOST_SUBTREES)
         if work_left < math.inf:
             self._estimated_seconds = FADING * self._estimated_seconds + work_left * seconds
             self._estimated_subtrees = FADING * self._estimated_subtrees + sum(map(len, left.parts))

@@ -140,6 +140,7 @@ def test_the_command_shows_and_saves_the_ranges(tmp_path):
     saved = mirsolve.Result.load(tmp_path / "result.json")
     assert list(saved.ranges.values()) == [[None, None]] * 2
     assert "certain" in saved.to_frame()
+    assert "range from" in saved._repr_html_()
 
 
 @pytest.mark.parametrize("keywords", [{"within": -0.1}, {"within": math.nan}, {"within": 0.1, "method": "pir"}])
