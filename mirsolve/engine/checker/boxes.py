@@ -29,14 +29,14 @@ class Boxes(NamedTuple):
 class Bags:
     """The bags of one size, seen from some boxes. Each bag's least cost is paid in `paid`, and taken off `costs`."""
 
-    def __init__(self, part: Part, rows: np.ndarray, boxes: Boxes, prices: np.ndarray) -> None:
-        self.part, self.rows, self.boxes, self.a = part, rows, boxes, part.a.T[:, rows][:, :, None]
+    def __init__(self, part: Part, rows: np.ndarray, a: np.ndarray, boxes: Boxes, prices: np.ndarray) -> None:
+        self.part, self.rows, self.boxes, self.a = part, rows, boxes, a[:, :, None]
         costs = part.costs[rows][:, None]
         if part.instances is not None:
             costs = costs + prices[:, part.instances[rows]].swapaxes(0, 1)
         costs = costs * (1 - part.error)
         self.paid, self.costs = costs.min(axis=0).sum(axis=1), costs - costs.min(axis=0)
-        columns = part.a[rows].swapaxes(1, 2)
+        columns = a.swapaxes(0, 1)
         self.residuals = boxes.centre[:, :, 0].T @ columns
         # The size of the terms of a residual anywhere in the box, to which its rounding errors are proportional.
         self.terms = np.maximum(-boxes.low, boxes.high)[:, :, 0].T @ np.abs(columns) + TINY
@@ -116,6 +116,7 @@ class BoxTree:
     def __init__(self, part: Part, proved: list[Claim]) -> None:
         self.part, self.proved = part, proved
         self.blocks = [part.starts[part.sizes == size] + np.arange(size)[:, None] for size in np.unique(part.sizes)]
+        self.columns = [np.ascontiguousarray(part.a.T[:, rows]) for rows in self.blocks]
         count, prices = 0 if part.instances is None else part.instances.max() + 1, part.claim.multipliers
         require(not len(prices) or (count and len(prices) % count == 0), "it has a wrong number of prices")
         require((prices >= 0) & (prices <= 1 / TINY), "a price is out of range")
@@ -155,7 +156,7 @@ class BoxTree:
         require((extras >= 0) & (extras < len(self.prices)), "a leaf names prices that are missing")
         # Distinct instances pay each price at most once, so the priced loss must reach the target plus all prices.
         prices = self.prices[extras]
-        blocks = [Bags(part, rows, boxes, prices) for rows in self.blocks]
+        blocks = [Bags(part, rows, a, boxes, prices) for rows, a in zip(self.blocks, self.columns, strict=True)]
         # Unlike `part.error`, this factor covers a sum over all the rows.
         owed = (part.target + prices.sum(axis=1) * (1 + len(part.a) * 2.0**-52)) * (1 + part.error) + TINY
         owed -= sum(bags.paid for bags in blocks)
