@@ -14,6 +14,7 @@ from typing import Annotated, Any, ClassVar, Self, TypeVar
 import msgspec
 
 from mirsolve.base.errors import InputError
+from mirsolve.base.resources import without_collecting
 from mirsolve.base.saving import write_text
 
 LATEST_VERSION = 2
@@ -51,6 +52,7 @@ class Document:
         return load_document(path, **{cls.KIND: cls})
 
 
+@without_collecting()
 def load_document(path: str | Path, **kinds: type | str) -> Any:
     """Open a file of any of these kinds. Each has its class, or "module:Class" to import only when it is met."""
     what = f"a {next(iter(kinds))}"

@@ -1,5 +1,6 @@
 """The cores and memory that this process may use, and the threads of BLAS."""
 
+import gc
 import math
 import os
 import sys
@@ -83,3 +84,15 @@ def _blas_libraries(_module_count: int) -> list[Any]:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+@contextmanager
+def without_collecting() -> Iterator[None]:
+    """For making many small lists that hold no cycles. Searching them again and again triples the time."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()

@@ -9,6 +9,7 @@ import numpy as np
 
 from mirsolve.base.arrays import Floats, offsets_from_sizes
 from mirsolve.base.errors import InputError
+from mirsolve.base.resources import without_collecting
 from mirsolve.data.problem import ROW_FIELDS, Problem, as_texts
 from mirsolve.files.metadata import Metadata, Name, checked, describe
 from mirsolve.files.source import Source, parsing
@@ -29,6 +30,7 @@ class _Saved(Metadata):
     bags: Annotated[list[_Bag], msgspec.Meta(min_length=1)]
 
 
+@without_collecting()
 def read_json(source: Source) -> Problem:
     with parsing(source, "JSON problem"):
         try:

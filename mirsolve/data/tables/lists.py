@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from mirsolve.base.arrays import Ints
+from mirsolve.base.resources import without_collecting
 from mirsolve.data.tables.left_out import LOG
 from mirsolve.data.tables.size import check_size
 from mirsolve.data.tables.table import Table, is_text
@@ -34,6 +35,7 @@ def may_hold_lists(cells: pd.Series) -> bool:
     return holds_lists(cells) or _looks_like_lists(cells)
 
 
+@without_collecting()
 def unnest(table: Table, columns: Collection[int], row_is_bag: bool) -> tuple[Table, dict[int, range]]:
     """The table with a row for each instance, and the new columns that stand for each column of vectors.
 
