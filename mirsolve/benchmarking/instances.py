@@ -131,7 +131,15 @@ def _is_problem(path: Path, found: set[Path], output: Path) -> bool:
         return False
     home = path.parent.parent if path.parent.name in ("rows", "solutions") else path.parent
     made_by_bench = home != path.parent or path.name in (INDEX, "runs.csv")
-    return not (made_by_bench and (home.resolve() == output or (home / INDEX).is_file()))
+    return not (made_by_bench and (home.resolve() == output or (home / INDEX).is_file())) and not _is_output(path)
+
+
+def _is_output(path: Path) -> bool:
+    from mirsolve.files.metadata import output_kind
+
+    with suppress(OSError), open(path, "rb") as stream:
+        return output_kind(stream) is not None
+    return False  # Reading the problem will report it.
 
 
 def _natural_order(path: Path) -> list[Any]:

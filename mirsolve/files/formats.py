@@ -1,5 +1,6 @@
 """Which reader a file needs, judged by its content, and which writer a name asks for. Each loads on first use."""
 
+import io
 import re
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,6 +13,7 @@ from mirsolve.data.problem import Problem
 from mirsolve.data.reductions import Reduction, sat_problem
 from mirsolve.data.tables import Table
 from mirsolve.files.layout import Hints, choose_part
+from mirsolve.files.metadata import output_kind
 from mirsolve.files.source import Source, archive_member, archive_members, as_utf8, empty_error, load
 
 _BINARY_READERS = {
@@ -46,6 +48,8 @@ _WRITERS = {
 def read_content(path: str | Path, hints: Hints, reduction: Reduction = sat_problem) -> Table | Problem:
     """A table, or a whole problem where the format holds more than a table can."""
     source = load(path)
+    if source.starts_with(b"PK") or source.starts_with(b"{"):
+        _refuse_output(source)
     if source.starts_with(b"PK\x03\x04") and not _archive_reader(source):
         members = [name for name in archive_members(source) if not re.fullmatch(_NO_DATA, name)]
         if "mimetype" in members or "[Content_Types].xml" in members:
@@ -71,6 +75,11 @@ def writer_for(path: str | Path) -> Callable[[Problem, Path], None]:
         if str(path).lower().endswith(suffix):
             return _function(writer)
     raise InputError(f"Cannot tell which format to write from the name {path}. End it with {', '.join(_WRITERS)}.")
+
+
+def _refuse_output(source: Source) -> None:
+    if kind := output_kind(io.BytesIO(source.data)):
+        raise InputError(f"{source.name} is not a problem file, but a {kind}. Give the data that it was made from.")
 
 
 def _binary_reader(source: Source) -> str | None:

@@ -3,7 +3,7 @@
 import re
 import zipfile
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 import numpy as np
@@ -67,6 +67,19 @@ def checked(source: Source, saved: Any, shape: type[Shape]) -> Shape:
     if not isinstance(saved, dict) or saved.get("format") != FORMAT:
         raise InputError(f'{source.name} is not a problem file: it lacks "format": "{FORMAT}". {remedy}')
     return convert(saved, shape, source.name, "a problem file", remedy)
+
+
+def output_kind(stream: BinaryIO) -> str | None:
+    """What the file is, if one of our commands wrote it and it holds no problem."""
+    start = stream.read(1 << 16)
+    if start.startswith(b"PK"):
+        with suppress(zipfile.BadZipFile, NotImplementedError, ValueError):
+            names = zipfile.ZipFile(stream).namelist()
+            if "certificate.json" in names:
+                return "certificate"
+            return "checkpoint" if {"index.npy", "array0.npy"} <= set(names) else None
+    is_ours = start.startswith(b"{") and b'"format_version"' in start and FORMAT.encode() not in start
+    return "result or model" if is_ours and b'"stop_reason"' in start else None
 
 
 def stored_roles(path: str) -> tuple[str, ...]:

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+import mirsolve
 from mirsolve.base.errors import InputError
 from mirsolve.benchmarking.outcomes import Failure, Outcome, failure
 from mirsolve.benchmarking.planning import plan
@@ -33,6 +34,19 @@ def test_a_folder_gives_its_problems_and_nothing_else():
     names = [task.instance.name for task in tasks("d")]
     assert names == ["[x].csv", "a/same.cnf", "alone.test.csv", "b/same.cnf", "p2.csv", "p10.csv"]
     assert [task.instance.name for task in tasks("d/p*", "d/[x].csv")] == ["p2.csv", "p10.csv", "[x].csv"]
+
+
+def test_what_solve_and_fit_save_beside_a_problem_is_no_problem():
+    Path("d").mkdir()
+    problem = mirsolve.generate("planted", bags=8)
+    mirsolve.solve(problem, certificate="d/proof", checkpoint="d/state.npz").save("d/result.json")
+    mirsolve.fit(problem, held_out=0).save("d/model.json")
+    for path in Path("d").iterdir():
+        with pytest.raises(InputError, match="is not a problem file, but a"):
+            mirsolve.read(path)
+    mirsolve.write(problem, "d/p.json")
+    mirsolve.write(problem, "d/p.npz")
+    assert [task.instance.name for task in tasks("d")] == ["p.json", "p.npz"]
 
 
 def test_the_key_follows_contents_and_options_but_not_spelling():
