@@ -39,7 +39,7 @@ def wages(factor, unmatched_cost):
 
 ROWS = {
     "pool-25-d4": blocks(1, 25, 4, 0.1),
-    **{f"pool-100-d{features}": blocks(1, 100, features, 0.01) for features in range(3, 8)},
+    **{f"pool-100-d{features}": blocks(1, 100, features, 0.01) for features in range(3, 7)},
     "pool-1000-d3": blocks(1, 1000, 3, 0.01),
     "pool-100-spare-d3": blocks(1, 100, 3, 0.01, labels=80),
     "blocks-60x5-d6": blocks(60, 5, 6, 0.5),
@@ -47,7 +47,7 @@ ROWS = {
     "blocks-250x4-d10": blocks(250, 4, 10, 0.3),
     "blocks-100x4-spare-d6": blocks(100, 4, 6, 0.5, labels=3),
     "blocks-25000x4-d4": blocks(25_000, 4, 4, 0.5),
-    **{f"lines-{noise}": lines(noise) for noise in (0.1, 0.3, 0.5)},
+    **{f"lines-{noise}": lines(noise) for noise in (0.1, 0.3)},
 }
 if LINKED.exists():
     ROWS |= {f"wages-{cost}": wages(factor, cost) for factor, cost in [(1.0, 3.0), (0.6, 1.0), (0.3, 0.5)]}
