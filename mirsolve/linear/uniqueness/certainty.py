@@ -19,6 +19,10 @@ from mirsolve.linear.uniqueness.questions import Level, Question
 
 # With no more bags in doubt than this, asking about each costs less than enclosing the solutions first.
 FEW_BAGS = 8
+# With more left in doubt than this, the cube is cut into shells, at these shares of the level's excess.
+MANY_BAGS, SHELLS = 30, (1 / 4, 1 / 16, 1 / 64)
+# The innermost shell's bound is sought to this share of one bag's mean loss, where --gap allows a share of them all.
+INNER_SLACK = 0.01
 # These show what the questions would cost. The cube gets half of that, or these seconds.
 TRIAL_QUESTIONS, LEAST_PATIENCE = 3, 0.2
 # The share of the bags that a rare feature is in, at most.
@@ -63,9 +67,12 @@ class Certainty:
         doubts, radius = np.count_nonzero(self._open()), None
         if doubts > FEW_BAGS and not self._run.clock.stopped:
             design = self._without_rare(endless)
-            if (radius := self._enclose(design, max(doubts * question_seconds / 2, LEAST_PATIENCE))) is not None:
-                self._rule_out(self._reach(design, radius))
+            seconds = max(doubts * question_seconds / 2, LEAST_PATIENCE)
+            if (radius := self._enclose(design, seconds, self._level)) is not None:
+                self._rule_out([(self._run.bound * self._run.loss_unit, self._reach(design, radius))])
             radius = radius if design is self._design else None
+        if radius is not None and (doubts := np.count_nonzero(self._open())) > MANY_BAGS:
+            self._rule_out(self._shells(radius, doubts * question_seconds / 20))
         self._ask(np.flatnonzero(self._open()), radius)
         certain = np.where(self._doubted & ~self._varies, np.array(None), ~self._varies)
         return certain[: self._design.problem.n_bags].tolist()
@@ -106,13 +113,31 @@ class Certainty:
         bags = np.flatnonzero(present[:, present.mean(axis=0) <= RARE].any(axis=1))
         return design.variant(design.candidates.without_bags(problem, bags)) if len(bags) else design
 
-    def _enclose(self, design: Presolved, seconds: float) -> float | None:
+    def _enclose(self, design: Presolved, seconds: float, level: Level) -> float | None:
         """The half-width of a cube round the best model that holds every solution within the level."""
-        bags, centred = design.bags, Question(design, self._run, self._level)
-        least = 2 * (centred.cutoff / bags.n_bags) ** (1 / bags.power) * min(self._level.share, 1.0) ** 0.5
+        bags, centred = design.bags, Question(design, self._run, level)
+        least = 2 * (centred.cutoff / bags.n_bags) ** (1 / bags.power) * min(level.share, 1.0) ** 0.5
         units = least * 2.0 ** np.arange(max(np.log2(32 / least), 1))
         cube = prove_enclosure(centred, seconds, centred.cutoff * (1 + 2e-9), units) if bags.width else None
         return None if cube is None else float(np.abs(cube.box).max())
+
+    def _shells(self, radius: float, seconds: float) -> list[tuple[float, Floats]]:
+        """Parts that make up the cube, each with a lower bound on the objective in it, and the rows' reach."""
+        best, shells = self._run.answer.objective, []
+        for share in SHELLS:
+            objective = best + share * (self._level.excluded - best)
+            inner = self._enclose(self._design, seconds, Level(objective, 0.0, share * self._level.share))
+            if inner is None or inner >= radius:
+                break
+            shells.append((objective, self._reach(self._design, radius)))
+            radius = inner
+        question = _QuestionInCube(
+            self._design, self._run, Level(best * (1 - INNER_SLACK / self._bags.n_bags), 0.0, 0.0)
+        )
+        question.clock = self._run.clock.part(seconds)
+        self._search_cube(question, radius)
+        least = max(question.bound * question.loss_unit, self._run.bound * self._run.loss_unit)
+        return [*shells, (least, self._reach(self._design, radius))]
 
     def _reach(self, design: Presolved, radius: float) -> Floats:
         """How far each row's residual can move in the design's cube, which says nothing of the bags left out."""
@@ -123,20 +148,23 @@ class Certainty:
         reach[counted[self._owners]] = moves[counted[bag_of_rows(design.bags.offsets)]]
         return reach + ENTRY_ROUNDING * np.abs(self._bags.targets)
 
-    def _rule_out(self, reach: Floats) -> None:
-        """Drop the rows that would cost more, wherever they reach, than the level leaves above the lower bound."""
+    def _rule_out(self, shells: Sequence[tuple[float, Floats]]) -> None:
+        """Drop the rows that would cost more, wherever they reach, than the level leaves above each shell's bound."""
+        while True:
+            groups = self._linked_groups()
+            too_dear = np.logical_and.reduce([self._too_dear(*shell, groups) for shell in shells])
+            if not too_dear.any():
+                return
+            self._possible &= ~too_dear
+
+    def _too_dear(self, least: float, reach: Floats, groups: Ints) -> Flags:
         bags, own, owners, misses = self._bags, self._own, self._owners, np.abs(self._bags.targets)
         highest = (misses + reach)[own] ** bags.power + bags.costs[own]
         rises = np.maximum(misses - reach, 0.0) ** bags.power + bags.costs - highest[owners]
         rises[own] = 0.0
-        room = (self._level.excluded - self._run.bound * self._run.loss_unit) / self._design.loss_unit * (1 + 1e-9)
-        while True:
-            falls = np.minimum.reduceat(np.where(self._possible, rises, 0.0), bags.offsets[:-1])
-            groups = self._linked_groups()
-            too_dear = self._possible & (rises + (np.bincount(groups, falls)[groups] - falls)[owners] > room)
-            if not too_dear.any():
-                return
-            self._possible &= ~too_dear
+        room = (self._level.excluded - least) / self._design.loss_unit * (1 + 1e-9)
+        falls = np.minimum.reduceat(np.where(self._possible, rises, 0.0), bags.offsets[:-1])
+        return self._possible & (rises + (np.bincount(groups, falls)[groups] - falls)[owners] > room)
 
     def _linked_groups(self) -> Ints:
         """A number for each bag. Two bags share one if either may take the other's instance."""
@@ -165,8 +193,15 @@ class Certainty:
         return bool(outcome)
 
     def _has_solution_in_cube(self, kept: Ints, radius: float) -> bool:
-        question, origin = _QuestionInCube(self._design, self._run, self._level), np.zeros(self._bags.width)
+        question = _QuestionInCube(self._design, self._run, self._level)
         question.bags = self._bags.on_rows(kept, np.searchsorted(kept, self._bags.offsets))
+        self._search_cube(question, radius)
+        if question.found:
+            self._note(self._bags.losses(question.incumbent.beta), kept[question.incumbent.primaries])
+        return question.found or not question.proved
+
+    def _search_cube(self, question: Question, radius: float) -> None:
+        origin = np.zeros(self._bags.width)
         question.offer(evaluate(question.bags, origin))
         question.polish(origin)
         if not question.found:
@@ -175,6 +210,3 @@ class Certainty:
             while not question.done and search.advance(0):
                 pass
             question.raise_bound(search.bound)
-        if question.found:
-            self._note(self._bags.losses(question.incumbent.beta), kept[question.incumbent.primaries])
-        return question.found or not question.proved

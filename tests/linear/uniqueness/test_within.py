@@ -84,6 +84,7 @@ def test_every_term(term, loss):
 def test_the_shortcuts_in_a_cube_agree_with_enumeration(seed, injective, monkeypatch):
     monkeypatch.setattr(certainty, "FEW_BAGS", 0)
     monkeypatch.setattr(certainty, "TRIAL_QUESTIONS", 1)
+    monkeypatch.setattr(certainty, "MANY_BAGS", 0)
     problem = mirsolve.generate("planted", bags=9, size=2, features=1, noise=0.2, pool=12, seed=seed)
     assert_described(problem, 0.8, injective=injective)
 
