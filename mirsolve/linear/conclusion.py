@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mirsolve.base.arrays import bag_of_rows
+from mirsolve.base.arrays import Ints, bag_of_rows
 from mirsolve.base.clock import Clock
 from mirsolve.data.objective import UNMATCHED, Answer, Objective
 from mirsolve.data.options import Options
-from mirsolve.data.problem import Problem
+from mirsolve.data.problem import PRIMARY, Problem
 from mirsolve.engine.assignment import CrowdedBagsError
 from mirsolve.engine.primaries import AssignmentTable
 from mirsolve.engine.result import Result
@@ -82,12 +82,17 @@ def conclude_infeasible(
         message = f"No injective assignment exists: the known links leave {bags} only {instances} between them."
     else:
         message = f"No injective assignment exists: {bags} hold only {instances} between them."
-    if objective.unmatched_cost is None:
+    if objective.unmatched_cost is None and not _all_known(problem, error.bags):
         message += " With --unmatched-cost, a bag may go without a primary."
     else:
         message += " Correct the links: even with --unmatched-cost, a bag must take its known primary."
     outcome = {"status": Status.INFEASIBLE, "stop_reason": StopReason.NO_ASSIGNMENT.value, "message": message}
     return _result(problem, objective, options, clock, method=method, crowded_bags=crowded.tolist(), **outcome)
+
+
+def _all_known(problem: Problem, bags: Ints) -> bool:
+    known = problem.known
+    return known is not None and bool(np.logical_or.reduceat(known == PRIMARY, problem.offsets[:-1])[bags].all())
 
 
 def _result(problem: Problem, objective: Objective, options: Options, clock: Clock, /, **outcome: Any) -> Result:

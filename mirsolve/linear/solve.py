@@ -165,9 +165,12 @@ def _described(run: Run, method: str, reason: StopReason, within: float | None) 
 
 
 def _starting_model(problem: Problem, start: Any) -> LinearModel:
+    name = start if isinstance(start, str | Path) else "The start"
     if isinstance(start, str | Path):
         start = load_document(start, result=Result, model="mirsolve.learning.model:Model")
     if hasattr(start, "coefficients"):
+        if start.coefficients is None:
+            raise InputError(f"{name} holds no linear model. Start from a result with a solution, or a linear fit.")
         values = np.append(coefficients_for(problem, start.coefficients), start.intercept or 0.0)
     else:
         values = np.asarray(start)
