@@ -24,7 +24,7 @@ def _read_bounds(_context: click.Context, _option: click.Parameter, given: tuple
     for text in given:
         name, _, ends = text.rpartition("=")  # A level's feature has an equals sign in its name.
         try:
-            low, high = (float(end) if end.strip() else None for end in ends.split(":"))
+            low, high = (float(end) if end.strip() else None for end in (ends.split(":") if name else ()))
         except ValueError:
             raise click.BadParameter(f"{text!r} is not NAME=LOW:HIGH. Either end may be empty: area=0:") from None
         if name in bounds:

@@ -60,7 +60,7 @@ class Objective:
         require_number(0, LARGEST_VALUE, ridge=self.ridge)
         if self.ridge and self.loss != "l2":
             raise InputError("ridge (--ridge) goes with the squared loss only. Use --loss l2, or --bound instead.")
-        if not isinstance(self.bounds or {}, Mapping) or not isinstance(self.base or {}, Mapping):
+        if not isinstance(self.bounds, Mapping | None) or not isinstance(self.base, Mapping | None):
             raise InputError('bounds and base take a dict, as in bounds={"area": (0, None)}, base={"city": "Oslo"}.')
         bounds = {str(name): _checked_bound(name, ends) for name, ends in (self.bounds or {}).items()}
         object.__setattr__(self, "bounds", bounds)

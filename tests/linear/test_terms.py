@@ -88,6 +88,12 @@ def test_a_bag_that_does_not_count_costs_the_others_no_digits():
     assert answer.objective == float(abs(Fraction(1.7e9 * 1.1) - Fraction(1.7e9) * Fraction(1.1))) > 0
 
 
+def test_a_constant_column_has_no_coefficient_under_a_ridge():
+    problem = Problem.from_bags([[[1.0, 3.7]], [[2.0, 3.7]], [[4.0, 3.7]]], [1, 2, 5])
+    result = mirsolve.solve(problem, ridge=0.1, bounds={"x1": (None, 1)})
+    assert result.coefficients == {"x1": 1.0, "x2": 0.0}
+
+
 def test_the_base_level_has_no_coefficient():
     problem = awkward_problem(0, ["levels", "gaussian"], bags=60).problem
     problem = replace(problem, feature_names=("g=a", "g=b", "g=c", "x"), levels={"g": ("a", "b", "c")})

@@ -64,7 +64,9 @@ def find_basis(rows: Rows, intercept: bool, ridge: float, lower: Floats, upper: 
         return _basis(profile, matrix, np.arange(width + intercept), np.ones(width, bool))
     triangle, free = column_triangle(rows, profile, ridge), np.isinf(lower) & np.isinf(upper)
     kept = lower < upper
-    if not ridge:  # Under a ridge, it matters how an effect is shared among equal columns.
+    if ridge:  # It matters how an effect is shared among equal columns. Only a constant one has none.
+        kept &= profile.reach > 0
+    else:
         kept &= ~redundant_columns(rows, profile, triangle, intercept, free)
     if profile.wild.any():
         triangle = column_triangle(rows, profile, ridge, tamed=True)
