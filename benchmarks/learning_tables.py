@@ -3,7 +3,7 @@
     python benchmarks/learning_tables.py FOLDER TABLES linear mlp
     python benchmarks/learning_tables.py FOLDER TABLES census-linear census-mlp
 
-TABLES is a folder with the three files named below; docs/fit.md gives their sources. Rows are saved in FOLDER.
+TABLES is a folder with the three files named below; docs/benchmarks/fit.md gives their sources. Rows are saved in FOLDER.
 """
 
 import argparse
@@ -26,34 +26,23 @@ TABLES = {
     "CPS": ("CPS1988.derived.csv", {"label": "wage", "group": "region"}),
     "California": ("california_housing.csv", {"label": "median_house_value", "group": "ocean_proximity"}),
 }
-CONTROL = " with Gaussian noise"
 # The categorical columns of the paper's extract have 402 levels in all. Their split here is invented.
 CENSUS_LEVELS = (2, 6, 20, 2, 8, 228, 136)
 
 
 @cache
 def splits(folder, name, size, seed):
-    file, options = TABLES[name.removesuffix(CONTROL)]
+    file, options = TABLES[name]
     table = pd.read_csv(folder / file)
-    if name.endswith(CONTROL):
-        table = with_gaussian_noise(table.dropna(), options["label"], options["group"])
     if "wage" in table:
         table["wage"] = np.log(table["wage"])
     return mirsolve.generate_splits("grouped", table=table, size=size, seed=seed, drop_incomplete=True, **options)
 
 
-def with_gaussian_noise(table, label, group):
-    """The table with its least-squares fit for labels, plus Gaussian noise as large as the residuals."""
-    features = table.drop(columns=[label, group]).assign(ones=1.0).to_numpy()
-    fitted = features @ np.linalg.lstsq(features, table[label])[0]
-    noise = np.random.default_rng(0).normal(scale=np.std(table[label] - fitted), size=len(table))
-    return table.assign(**{label: fitted + noise})
-
-
 def tables(rows, folder, model):
     for seed in SEEDS[model]:
         for size in SIZES:
-            for name in [*TABLES, *["California" + CONTROL] * (model == "linear")]:
+            for name in TABLES:
                 for method in ("supervised", "em", *PUBLISHED):
                     load = partial(splits, folder, name, size, seed)
                     rows.measure(

@@ -1,6 +1,6 @@
 """What Theorem 3.1 of Chauhan et al. (2024) predicts: instance error against the number of bags.
 
-    python benchmarks/learning_theorem.py docs/theorem.svg
+    python benchmarks/learning_theorem.py docs/benchmarks/theorem.svg
 
 The theorem is about any model with a small loss on the bags, so the model here is the one that `solve` finds.
 Features are uniform, and labels are a linear function with values in [0, 1]. They carry a little noise, which the

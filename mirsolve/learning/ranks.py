@@ -1,6 +1,6 @@
-"""Links by the labels' ranks, for skewed labels that lack both scores and some of their primaries.
+"""Links by the labels' ranks, for skewed labels that may lack their primaries.
 
-There the share of unmatched bags rests on the noise having one shape for all predictions. Incomes and prices spread
+The share of unmatched bags rests on the noise having one shape for all predictions. Incomes and prices spread
 more as they grow, which passes for missing matches and inflates every slope. Their normal scores do not. So a linear
 model of those weighs the links, and least squares with those probabilities gives the model of the labels themselves.
 """
@@ -38,9 +38,9 @@ class LabelModel(NamedTuple):
 def study_labels_or_ranks(prepared: Prepared, terms: Terms, clock: Clock, starter: Starter | None) -> Study:
     """The study of the normal scores, if a linear model explains them better than it does the labels."""
     problem, bags = prepared.problem, prepared.bags.span(0, prepared.trained)
-    unscored = prepared.assumptions.unmatched and problem.scores is None and not bags.pooling
+    lacking = prepared.assumptions.allows_unmatched(problem) and not bags.pooling
     skewed = abs(np.mean(bags.labels**3)) > LEAST_SKEWNESS and not bags.discrete
-    if not (unscored and skewed and problem.n_features <= MOST_FEATURES):
+    if not (lacking and skewed and problem.n_features <= MOST_FEATURES):
         return study(prepared, terms, clock, starter)
     ordered = np.sort(bags.labels)
     places = sum(np.searchsorted(ordered, prepared.bags.labels, side) for side in ("left", "right"))
