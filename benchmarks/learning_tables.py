@@ -3,7 +3,7 @@
     python benchmarks/learning_tables.py FOLDER TABLES linear mlp
     python benchmarks/learning_tables.py FOLDER TABLES census-linear census-mlp
 
-TABLES is a folder with the three files named below; docs/benchmarks/fit.md gives their sources. Rows are saved in FOLDER.
+TABLES holds the three files named below; docs/benchmarks/fit.md gives their sources. Rows are saved in FOLDER.
 """
 
 import argparse

@@ -155,10 +155,10 @@ def timing(arguments):
 
     mirsolve.fit(problem(200, 0), injective=True, unmatched=True)  # Loads the kernels.
     for seed in range(arguments.first_seed, arguments.first_seed + 3):
-        made, began = problem(arguments.bags, seed), time.perf_counter()
+        made, began = problem(arguments.bags, seed), time.process_time()
         mirsolve.fit(made, injective=True, unmatched=True, threads=1)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-        print(f"{made}: {time.perf_counter() - began:.2f} s, peak {peak:.2f} GB", flush=True)
+        print(f"{made}: {time.process_time() - began:.2f} CPU seconds, peak {peak:.2f} GB", flush=True)
 
 
 if __name__ == "__main__":

@@ -120,9 +120,8 @@ def _comparison(problem: Problem, result: Result, model: "Model", count: int) ->
         "The coefficients marked * lie outside the 95% intervals of `mirsolve fit`"
         + f", on a sample of {count:,} bags" * sampled
         + ". The least loss picks each primary by its label, which under noise inflates the slopes. To describe or "
-        "predict the data, report those of `mirsolve fit`"
-        + ", which takes match probabilities with --score"
-        * (problem.costs is not None)
+        "predict the data, report those of `mirsolve fit`. Give it --unmatched if a bag may lack its primary, and a "
+        "linker's match probabilities as --score."
     )
     table = abridged(("feature", "solve", "fit", "95% from", "to", ""), rows, SHOWN, "coefficients", 1)
-    return f"{textwrap.fill(advice + '.', WIDTH)}\n\n{table}"
+    return f"{textwrap.fill(advice, WIDTH)}\n\n{table}"

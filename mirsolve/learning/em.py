@@ -122,10 +122,15 @@ def em_by_refits(
 
 
 def converge(
-    expectation: Expectation, learner: WeightedLearner, predictions: Floats, clock: Clock, tolerance: float = SETTLED
+    expectation: Expectation,
+    learner: WeightedLearner,
+    predictions: Floats,
+    clock: Clock,
+    tolerance: float = SETTLED,
+    reshaping: bool = True,
 ) -> Floats:
     """EM with the present noise, and then with a mixture if that is called for. Returns the last predictions."""
-    for last_stage in (False, True):
+    for last_stage in (not reshaping, True):
         for _, predictions in em_by_refits(expectation, learner, predictions, tolerance):  # noqa: B020
             if clock.stopped:
                 return predictions

@@ -80,10 +80,8 @@ def findings(model: Model) -> list[str]:
             )
         if None in model.standard_errors.values():
             sentences.append("A feature with no standard error is constant, or a combination of others.")
-    elif (model.model, model.method, model.stop_reason) == ("linear", "em", "finished"):
-        sentences.append("There are too few bags for standard errors.")
     elif model.model == "linear":
-        sentences.append("Standard errors come from a run of --method em that finishes.")
+        sentences.append("Standard errors need a run of --method em that finishes, on more bags than coefficients.")
     return sentences + model.notes
 
 

@@ -129,7 +129,7 @@ class Trainer:
         if start is not None and isinstance(start.learner, RidgeLearner):
             learner.continue_from(start.learner)
             expectation.temperature = COLDEST
-        converge(expectation, learner, learner.predict(bags.features), clock)
+        converge(expectation, learner, learner.predict(bags.features), clock, reshaping=start is None)
         if self.continues and not by_means:
             self.start = reached()
         elif self.settings.model == "linear" and not by_means:
