@@ -34,8 +34,11 @@ def caution(problem: Problem, result: Result) -> str | None:
     if result.objective is None or result.interrupted or (problem.sizes.max() == 1 and result.unmatched_cost is None):
         return None
     power = result.minimised.power
-    spread = float(np.average(np.abs(problem.labels - problem.labels.mean()) ** power, weights=problem.weights))
+    centre = np.average(problem.labels, weights=problem.weights)
+    spread = float(np.average(np.abs(problem.labels - centre) ** power, weights=problem.weights))
     if not spread or (result.objective < NEGLIGIBLE**power * spread and problem.n_bags > 10 * problem.n_features):
+        return None
+    if not result.coefficients_for(problem).any():  # A run that was stopped before it had a model.
         return None
     seconds = SHARE * (START_UP + result.seconds)
     sample = _sample(problem, result, seconds)
@@ -76,9 +79,11 @@ def _is_significant(model: "Model") -> bool:
 
 
 def _shuffled(problem: Problem, result: Result, spread: float, seconds: float) -> str | None:
-    labels = np.random.default_rng(0).permutation(problem.labels)
+    order = np.random.default_rng(0).permutation(problem.n_bags)
+    weights = None if problem.weights is None else problem.weights[order]
+    shuffled = replace(problem, labels=problem.labels[order], weights=weights)
     terms = {entry.name: getattr(result.minimised, entry.name) for entry in fields(result.minimised)}
-    loss = solve(replace(problem, labels=labels), method="search", time_limit=seconds, **terms).objective
+    loss = solve(shuffled, method="search", time_limit=seconds, **terms).objective
     if loss is None or result.objective is None:
         return None
     real, chance = (math.log(spread / max(each, NEGLIGIBLE**2 * spread)) for each in (result.objective, loss))

@@ -10,7 +10,7 @@ from mirsolve.base.arrays import Flags, Ints, offsets_from_sizes, rows_of_bags
 from mirsolve.base.clock import Clock
 from mirsolve.base.errors import InputError
 from mirsolve.data.objective import Objective
-from mirsolve.data.problem import Problem
+from mirsolve.data.problem import PRIMARY, Problem
 from mirsolve.engine.assignment import CrowdedBagsError, match
 from mirsolve.learning.links.bags import LinkedBags
 from mirsolve.learning.links.blocks import block_of_bags
@@ -133,9 +133,15 @@ def _require_assignment(problem: Problem, allowed: Flags, optional: Flags, insta
     name = problem.bag_ids[crowded[0]]
     if len(crowded) == 1:
         raise InputError(f"The known links rule out every row of bag {name!r}. Add --unmatched, or correct --known.")
-    remedy = "Correct --known, or the ids." if optional.any() else "Add --unmatched, or correct the ids."
+    if problem.known is not None and _counts(problem, problem.known == PRIMARY)[crowded].all():
+        other = problem.bag_ids[crowded[1]]
+        raise CrowdedProblemError(
+            f"No injective assignment exists: bags {name!r} and {other!r} have the same known primary. "
+            "Correct --known, or leave out --injective."
+        )
     raise CrowdedProblemError(
-        f"No injective assignment exists: {CrowdedBagsError(crowded)} They include bag {name!r}. {remedy}"
+        f"No injective assignment exists: {CrowdedBagsError(crowded)} They include bag {name!r}. "
+        "Add --unmatched, or correct the ids."
     )
 
 

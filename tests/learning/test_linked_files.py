@@ -239,3 +239,9 @@ def test_noise_does_not_collapse_onto_a_heap_of_labels(unmatched):
     model = mirsolve.fit(problem_of(table), unmatched=unmatched)
     assert slopes(model) == pytest.approx(least_squares(table[table["true"]]), abs=0.3)
     assert model.noise > 0.8
+
+
+def test_two_bags_with_one_known_primary_are_named():
+    table = linked_table(0, blocks=5).assign(known=lambda rows: rows["instance"] % 4 == 0)
+    with pytest.raises(InputError, match="same known primary"):
+        mirsolve.fit(problem_of(table, known="known"), injective=True, unmatched=True)
