@@ -52,7 +52,7 @@ class Problem:
     labels : (bags,) floats.
     feature_names, bag_ids : text, each without repeats.
     instance_ids : (rows,) text, or None. Rows with one id are one instance.
-    levels : for each column of words, its levels; each level is a 0/1 feature named ``column=level``.
+    levels : for each categorical column, its levels; each level is a 0/1 feature named ``column=level``.
     truth : the planted solution, where there is one.
     read_options : the options of `read` that gave this problem; results keep them so that `verify` reads alike.
     costs : (rows,) floats >= 0, or None. A primary's cost is added to its bag's loss.

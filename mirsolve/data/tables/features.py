@@ -90,7 +90,7 @@ def feature_matrix(rows: Any, feature_names: Sequence[str], levels: Mapping[str,
     nameless = table.header is None or (frame is not None and isinstance(frame.columns, pd.RangeIndex))
     if nameless and len(table.columns) == len(feature_names) and all(len(words) > 1 for words in levels.values()):
         levels = {name: levels[name] for name in levels if table.find(name) is not None}
-    # A table that is encoded already has no column of words.
+    # A table that is encoded already has no categorical column.
     worded = {name: levels[name] for name in levels if table.find(f"{name}={levels[name][0]}") is None}
     encoded = {f"{name}={word}" for name in worded for word in worded[name]}
     zeros = {name for name in feature_names if table.sparse and re.fullmatch("x[0-9]+", name)} - set(table.names)
@@ -148,7 +148,7 @@ def _named_levels(feature_names: Collection[str]) -> Levels:
 
 
 def _decoded(problem: Any) -> pd.DataFrame:
-    """The features, with each one-hot group as its column of words, since the model may have other levels."""
+    """The features, with each one-hot group as its categorical column, since the model may have other levels."""
     table = pd.DataFrame(problem.features, columns=list(problem.feature_names))
     for column, levels in problem.levels.items():
         names = [f"{column}={level}" for level in levels]

@@ -1,4 +1,4 @@
-"""A tree that chooses the primaries of one bag after another. The bags of one are chosen at its root."""
+"""A tree that chooses the primaries of one bag after another. The singletons are chosen at its root."""
 
 import math
 from fractions import Fraction

@@ -11,7 +11,7 @@ from mirsolve.engine.training.bags import LabelledBags
 from mirsolve.engine.training.learners import Adam, GradientLearner, minibatches
 from mirsolve.engine.training.settings import Penalties
 
-# Logits stay where the sigmoid is distinct from 0 and 1, which also gives a bag of one a finite start.
+# Logits stay where the sigmoid is distinct from 0 and 1, which also gives a singleton a finite start.
 LARGEST_LOGIT = 15.0
 
 

@@ -1,4 +1,4 @@
-"""Growing a tree of primaries depth-first. Depths count the bags chosen after the bags of one."""
+"""Growing a tree of primaries depth-first. Depths count the bags chosen after the singletons."""
 
 from typing import NamedTuple
 
@@ -41,7 +41,7 @@ class Path(NamedTuple):
     error: float
     singletons: int
     progress: Ints
-    rows: Ints  # The bags of one, then a primary for each depth.
+    rows: Ints  # The singletons, then a primary for each depth.
     nodes: Ints  # For each depth: the node,
     matrices: Floats  # its quadratic,
     paid: Floats  # its primaries' costs (L1),

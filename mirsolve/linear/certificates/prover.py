@@ -97,7 +97,7 @@ def prove_groups(rows: Rows, clock: Clock) -> list[Proof]:
     """Proofs on disjoint groups of bags, whose bounds add up. Groups are merged in pairs while the clock runs."""
     starts = np.flatnonzero(np.diff(rows.bags, prepend=-1))
     bags = np.split(np.arange(len(rows.bags)), starts[1:])
-    # The bags of one need no search, so they form one group.
+    # The singletons need no search, so they form one group.
     open_bags = [bag for bag in bags if len(bag) > 1]
     count = max(len(open_bags) // (FIRST_GROUP * rows.table.shape[1]), 1)
     groups = [group for first in range(min(count, MOST_GROUPS)) if (group := open_bags[first::count])]

@@ -22,7 +22,7 @@ class GroupSearch:
         self.bound = singleton_bound
         sizes, width = run.bags.sizes, run.bags.width
         order = np.argsort(sizes, kind="stable")
-        # Bags of one that gave no bound of their own make the first group cheaper.
+        # Singletons that gave no bound of their own make the first group cheaper.
         order = order[sizes[order] > 1] if singleton_bound > 0 else order
         size = 2 * width + 8
         self._waiting = deque((group, 0.0) for group in np.array_split(order, max(len(order) // size, 1)) if len(group))

@@ -268,7 +268,7 @@ def repack(
     block, lane, count = packs.levels[level, BLOCK_END], LANES, 0
     for position in range(open_bags):
         bag = notes[3, position]
-        # Bags of one get blocks of their own, where the relaxation knows both sides of their loss.
+        # Singletons get blocks of their own, where the relaxation knows both sides of their loss.
         if lane == LANES or (notes[2, bag] == 1 and count > 1):
             place += count * stride
             lane, count = 0, notes[2, bag]

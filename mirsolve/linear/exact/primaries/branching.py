@@ -1,7 +1,7 @@
 """Depth-first branch-and-bound over primaries, one bag at a time. formulations/branch-and-bound.md has the proofs.
 
 Each node keeps a quadratic that lies below the squared loss of its primaries at every model for which they are the
-right choice. More bags only add to it. Bags of one come first, and share the root's quadratic.
+right choice. More bags only add to it. Singletons come first, and share the root's quadratic.
 """
 
 from typing import NamedTuple
@@ -30,7 +30,7 @@ FAR_START = 10.0
 
 
 class Path(NamedTuple):
-    """A node and the untried options of its ancestors. Levels count the depths below the bags of one."""
+    """A node and the untried options of its ancestors. Levels count the depths below the singletons."""
 
     bags: Ints  # For each depth, the bag
     rows: Ints  # and its primary.

@@ -110,7 +110,7 @@ class PrimarySearch:
         path.barred[self._places[prefix]] = 0.0
         event, depth = PAUSED, 0
         if self._singletons:
-            # Exactly enough for the bags of one, at the kernel's price of a step.
+            # Exactly enough for the singletons, at the kernel's price of a step.
             budget = self._singletons * (self._bags.width + 8.0) ** 2
             event, depth, _ = descend_tree(self._bags, ahead, path, space, cutoff, depth, budget)
         # Each call takes one step, and with one bag in view it can branch on no other.
