@@ -121,7 +121,7 @@ class Target(ModelAdapter):
 
     def solve(self, problem: Problem, **options: Any) -> Any:
         known = inspect.signature(resolve_name(self.solver)).parameters
-        require_known(f"Method {options['method']}", "setting", set(options) - set(known), ())
+        require_known(f"Method {options.get('method', 'auto')}", "setting", set(options) - set(known), ())
         return super().solve(problem, **options)
 
     def planted(self, problem: Problem, goal: Goal) -> tuple[float | None, bool]:
