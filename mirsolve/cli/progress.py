@@ -8,7 +8,7 @@ from contextlib import ExitStack, contextmanager
 from numba.core import event
 
 from mirsolve.base.clock import Clock
-from mirsolve.engine.run import Estimate, Progress
+from mirsolve.engine.run import Progress, ProofEstimate
 
 FIRST_LOG_PAUSE, LONGEST_LOG_PAUSE = 2.0, 60.0
 UNITS = ((31_557_600, "years"), (86_400, "days"), (3600, "h"), (60, "min"), (1, "s"))
@@ -35,7 +35,7 @@ def _line(progress: Progress) -> str:
     )
 
 
-def _outlook(estimate: Estimate) -> str:
+def _outlook(estimate: ProofEstimate) -> str:
     nodes, share, seconds = estimate
     if share is None or seconds is None:
         return f"   {nodes:,} nodes"
@@ -55,7 +55,7 @@ class Display:
     def __call__(self, progress: Progress) -> None:
         self._latest = progress, self._clock.elapsed
 
-    def keep_estimate(self, estimate: Estimate) -> None:
+    def keep_estimate(self, estimate: ProofEstimate) -> None:
         self._outlook = _outlook(estimate)
 
     def log_until(self, ended: threading.Event) -> None:

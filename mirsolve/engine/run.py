@@ -54,7 +54,7 @@ class Progress(NamedTuple):
     lower_bound: float
 
 
-class Estimate(NamedTuple):
+class ProofEstimate(NamedTuple):
     """How far a proof has come. The last two are guesses, and None while there is nothing to go by."""
 
     nodes: int
@@ -94,7 +94,7 @@ class Run(ABC, Generic[Solution]):
         self.highest_cutoff = math.inf  # That at which the subtrees of a resumed proof were closed.
         self.earlier_seconds = 0.0  # What they took.
         self.is_long = False  # Whether this is a piece of a long proof, for which faster kernels are worth compiling.
-        self.on_estimate: Callable[[Estimate], None] | None = None
+        self.on_estimate: Callable[[ProofEstimate], None] | None = None
         self._work_left: Callable[[], float] = lambda: math.inf
         self._work_began, self._estimated_at = 0.0, 0.0
         self._on_progress = on_progress
@@ -151,7 +151,9 @@ class Run(ABC, Generic[Solution]):
             self._estimated_at = now
         left = self._work_left() * (now - self._work_began)
         done = self.earlier_seconds + now
-        self.on_estimate(Estimate(self.nodes, *((done / (done + left), left) if left < math.inf else (None, None))))
+        self.on_estimate(
+            ProofEstimate(self.nodes, *((done / (done + left), left) if left < math.inf else (None, None)))
+        )
 
     def estimate_by(self, work_left: Callable[[], float]) -> None:
         """`work_left` gives what a proof still needs, as a multiple of the work done on it from now on."""

@@ -81,6 +81,6 @@ def injective_bags(draw: Callable[[Ints], Ints], bags: int, size: int, rng: np.r
 
 
 def single_instances(features: Floats, labels: Floats) -> Problem:
-    """Labelled instances, as bags of one."""
+    """Labelled instances, as singleton bags."""
     rows = np.arange(len(labels))
     return Layout(rows, np.arange(len(labels) + 1), rows).problem(features, labels)

@@ -7,6 +7,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, Literal
 
+from mirsolve.base.checks import require_choice, require_known
 from mirsolve.base.errors import InputError, bad_option
 
 
@@ -197,10 +198,7 @@ FAMILIES = {
 
 def complete_parameters(family: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """Every parameter of the family, checked, with defaults for those that are absent or None."""
-    if family not in FAMILIES:
-        raise InputError(f"Unknown family {family!r}. Choose from: {', '.join(FAMILIES)}.")
+    require_choice("family", family, FAMILIES)
     parameters = {parameter.name: parameter for parameter in FAMILIES[family].parameters}
-    for name in given:
-        if name not in parameters:
-            raise InputError(f"The family {family} has no parameter {name!r}. Choose from: {', '.join(parameters)}.")
+    require_known(f"The family {family}", "parameter", given, parameters)
     return {name: parameter.checked(given.get(name)) for name, parameter in parameters.items()}

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Mapping
 from contextlib import ExitStack
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from mirsolve import files
@@ -25,7 +25,7 @@ def generate(family: str, **parameters: Any) -> Problem:
 
 
 def generate_splits(family: str, **parameters: Any) -> dict[str, Problem]:
-    """The problem of `generate` under "train", and any "validation" and "test" instances as bags of one."""
+    """The problem of `generate` under "train", and any "validation" and "test" instances as singleton bags."""
     parameters = complete_parameters(family, parameters)
     if "table" in parameters:
         reading = {name: parameters.pop(name) for name in ("decimal", "header", "sheet")}
@@ -34,7 +34,7 @@ def generate_splits(family: str, **parameters: Any) -> dict[str, Problem]:
     if parameters.get("cnf") is not None:
         parameters["cnf"] = read_clauses(parameters["cnf"])
     builder = FAMILIES[family].builder
-    made = getattr(import_module(f"mirsolve.generators.{builder}"), builder)(**parameters)
+    made = resolve_name(f"mirsolve.generators.{builder}:{builder}")(**parameters)
     return {"train": made} if isinstance(made, Problem) else made
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mirsolve.base.arrays import cheapest_rows, offsets_from_sizes
-from mirsolve.base.errors import InputError
+from mirsolve.base.checks import require_choice
 from mirsolve.data.problem import Problem
 from mirsolve.generators.assembly import Layout, check_size
 from mirsolve.targets.links import Link
@@ -14,8 +14,7 @@ from mirsolve.targets.model import squared_distances
 def target(*, bags: int, size: int, features: int, noise: float, link: str, link_scale: float, seed: int) -> Problem:
     """The instances and the point are standard normal. The truth's `coefficients` hold the point."""
     check_size(bags * size, features)
-    if link not in STATED_LINKS:
-        raise InputError(f"link (--link) is {link!r}. Choose from: {', '.join(STATED_LINKS)}.")
+    require_choice("link (--link)", link, STATED_LINKS)
     rng = np.random.default_rng(seed)
     point, vectors = rng.standard_normal(features), rng.standard_normal((bags * size, features))
     offsets, squares = offsets_from_sizes(np.full(bags, size)), squared_distances(vectors, point)

@@ -14,7 +14,7 @@ from mirsolve.learning.least_squares import LEAST_BAGS_A_TERM, LinearFit
 from mirsolve.learning.links.bags import LinkedBags
 from mirsolve.learning.links.noise import Noise
 from mirsolve.learning.scores import Scores, score, sounder
-from mirsolve.learning.training import MANY_BAGS, Checkpoint, Trainer
+from mirsolve.learning.training import MANY_BAGS, Snapshot, Trainer
 
 LEAST_BAGS = 5
 # Trials take turns over folds until this many bags have been held out. Gradient training can afford fewer.
@@ -36,7 +36,7 @@ class Trial(NamedTuple):
     by_means: bool
     checkpoints: int | None  # How many to train for. None is all.
     scores: Scores | None
-    reached: Checkpoint | None  # On the first fold.
+    reached: Snapshot | None  # On the first fold.
 
     @property
     def unexplained(self) -> float:
@@ -48,7 +48,7 @@ def scored(
     bags: LinkedBags, trainer: Trainer, linear: LinearFit, clock: Clock, on_trial: Callable[[Trial], None]
 ) -> Trial:
     """The trial of a linear fit that has been chosen already."""
-    trainer.start = Checkpoint(linear.learner, None, linear.beliefs)
+    trainer.start = Snapshot(linear.learner, None, linear.beliefs)
     if trainer.settings.held_out == 0:
         return Trial(0.0, False, None, None, None)
     return _Search(bags, trainer, clock, on_trial).attempt(False, determined=True)[0]
@@ -56,10 +56,10 @@ def scored(
 
 def train(
     bags: LinkedBags, trainer: Trainer, linear: LinearFit | None, clock: Clock, on_trial: Callable[[Trial], None]
-) -> tuple[Trial, Checkpoint]:
+) -> tuple[Trial, Snapshot]:
     """The choices and the model. The bags must be in random order. `linear` is the unpenalised fit, for linear EM."""
     given = trainer.settings.regularisation
-    fitted = None if linear is None else Checkpoint(linear.learner, None, linear.beliefs)
+    fitted = None if linear is None else Snapshot(linear.learner, None, linear.beliefs)
     determined = linear is not None and linear.determined
     if determined:
         trainer.start = fitted
@@ -84,7 +84,7 @@ def train(
 class _Search:
     def __init__(self, bags: LinkedBags, trainer: Trainer, clock: Clock, on_trial: Callable[[Trial], None]) -> None:
         self._bags, self._trainer, self._clock, self._on_trial = bags, trainer, clock, on_trial
-        self._runs: dict[tuple[float, bool], list[tuple[Scores, Checkpoint]]] = {}
+        self._runs: dict[tuple[float, bool], list[tuple[Scores, Snapshot]]] = {}
         # Scores compare only under one family of noise: that of the first run.
         self._noise: Noise | None = None
         settings, count = trainer.settings, len(bags.labels)
@@ -142,7 +142,7 @@ class _Search:
         self._on_trial(trial)
         return trial
 
-    def _scored_run(self, strength: float, by_means: bool) -> list[tuple[Scores, Checkpoint]]:
+    def _scored_run(self, strength: float, by_means: bool) -> list[tuple[Scores, Snapshot]]:
         """Each checkpoint's scores over all the folds, and its model on the first."""
         folds, count = [], len(self._bags.labels)
         for fold, training in enumerate(self._training_folds):

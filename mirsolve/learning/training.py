@@ -37,7 +37,7 @@ ASSIGNMENT_RATES = {False: 0.7, True: 0.01}
 DECAYS = {"smooth": 0.0625, "relu": 0.75}
 
 
-class Checkpoint(NamedTuple):
+class Snapshot(NamedTuple):
     learner: AnyLearner
     claims: Floats | Ints | None = None  # The method's own view of the primaries: shares by row, or the rows kept.
     beliefs: Beliefs | None = None  # Those of EM by likelihood.
@@ -53,9 +53,9 @@ class Trainer:
         self._first_beliefs = Beliefs(calibration=calibration)
         # With many bags, EM continues from the last run's model. Trials then share one fold, so that nothing leaks.
         self.continues = self._count > MANY_BAGS
-        self.start: Checkpoint | None = None  # For EM by likelihood, on a polynomial.
+        self.start: Snapshot | None = None  # For EM by likelihood, on a polynomial.
         # Otherwise a penalised linear run continues from the first on the same fold.
-        self._firsts: dict[LinkedBags, Checkpoint] = {}
+        self._firsts: dict[LinkedBags, Snapshot] = {}
         self._batch_size = settings.batch_size or min(max(self._count // 60, 16), 128)
         self._batches = math.ceil(self._count / self._batch_size)
         steps = STEPS[settings.method]
@@ -69,7 +69,7 @@ class Trainer:
             self.settings.method == "wtd-assign" and not self.settings.assignment_rate
         )
 
-    def run(self, bags: LinkedBags, strength: float, by_means: bool, clock: Clock) -> Iterator[Checkpoint]:
+    def run(self, bags: LinkedBags, strength: float, by_means: bool, clock: Clock) -> Iterator[Snapshot]:
         """Yields at least once, even if the clock has stopped."""
         random = np.random.default_rng([self._seed, 1])
         learner = self._learner(bags, strength, random, clock)
@@ -82,7 +82,7 @@ class Trainer:
                 yield from self._pir(bags, learner, random, clock)
             case method:
                 for rows in baseline(method, bags, learner, random):
-                    yield Checkpoint(copy(learner), rows)
+                    yield Snapshot(copy(learner), rows)
                     if clock.stopped:
                         return
 
@@ -112,15 +112,15 @@ class Trainer:
         by_means: bool,
         random: np.random.Generator,
         clock: Clock,
-    ) -> Iterator[Checkpoint]:
+    ) -> Iterator[Snapshot]:
         if by_means and self.settings.model == "linear":
             bags = bags.averaged()
         start = None if by_means else self.start or (self._firsts.get(bags) if strength else None)
         beliefs = start and start.beliefs
         expectation = Expectation(bags, beliefs or self._first_beliefs, by_means)
 
-        def reached() -> Checkpoint:
-            return Checkpoint(copy(learner), None, None if by_means else expectation.posterior.beliefs)
+        def reached() -> Snapshot:
+            return Snapshot(copy(learner), None, None if by_means else expectation.posterior.beliefs)
 
         if isinstance(learner, NetworkLearner):
             steps = em_by_steps(expectation, learner, random, epochs=self._epochs, batch_size=self._batch_size)
@@ -138,7 +138,7 @@ class Trainer:
 
     def _wtd_assign(
         self, bags: LinkedBags, learner: AnyLearner, by_means: bool, random: np.random.Generator, clock: Clock
-    ) -> Iterator[Checkpoint]:
+    ) -> Iterator[Snapshot]:
         rate = self.settings.assignment_rate
         steps = train_weighted(
             bags,
@@ -150,7 +150,7 @@ class Trainer:
             assignment_rate=ASSIGNMENT_RATES[by_means] if rate is None else rate,
         )
         for shares in self._pauses(steps, clock):
-            yield Checkpoint(copy(learner), copy(shares))
+            yield Snapshot(copy(learner), copy(shares))
 
     def _pauses(self, steps: Iterator[tuple[Floats | None, bool]], clock: Clock) -> Iterator[Floats | None]:
         """The state at a few evenly spaced epochs, the last among them, and when the clock stops."""
@@ -165,15 +165,15 @@ class Trainer:
 
     def _pir(
         self, bags: LinkedBags, learner: AnyLearner, random: np.random.Generator, clock: Clock
-    ) -> Iterator[Checkpoint]:
+    ) -> Iterator[Snapshot]:
         """The least training loss so far, at a few rounds of the first start and after the last start."""
-        best, least = Checkpoint(learner), math.inf
+        best, least = Snapshot(learner), math.inf
         pauses = list(PIR_PAUSES)
         count = self.settings.restarts or (PIR_RESTARTS if isinstance(learner, RidgeLearner) else 1)
         for rounds in islice(multi_start("insmir", bags, learner, random), count):
             for number, (loss, primaries) in enumerate(islice(rounds, PIR_ROUNDS)):
                 if loss < least:
-                    best, least = Checkpoint(copy(learner), primaries), loss
+                    best, least = Snapshot(copy(learner), primaries), loss
                 if clock.stopped:
                     yield best
                     return

@@ -23,7 +23,7 @@ from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
 from mirsolve.engine.assignment import CrowdedBagsError
 from mirsolve.engine.result import Result, coefficients_for
-from mirsolve.engine.run import Estimate, Progress, StopReason
+from mirsolve.engine.run import Progress, ProofEstimate, StopReason
 from mirsolve.linear.conclusion import conclude, conclude_infeasible
 from mirsolve.linear.heuristic.search import polish_incumbent
 from mirsolve.linear.methods import METHODS, find_method
@@ -61,7 +61,7 @@ def solve(
     checkpoint: str | Path | None = None,
     scheduler: str | None = None,
     on_progress: Callable[[Progress], None] | None = None,
-    on_estimate: Callable[[Estimate], None] | None = None,
+    on_estimate: Callable[[ProofEstimate], None] | None = None,
     **settings: Any,
 ) -> Result:
     """Minimise the objective over all models and primaries, and prove the optimum where time allows.

@@ -10,7 +10,7 @@ import numpy as np
 
 from mirsolve.base.arrays import Flags, Floats, Ints, cheapest_rows, offsets_from_sizes, rows_of_bags
 from mirsolve.engine.training.bags import LabelledBags
-from mirsolve.learning.links.blocks import Blocks, small_blocks
+from mirsolve.learning.links.blocks import LinkBlocks, small_blocks
 
 # The clues that do not come from scores.
 STRUCTURAL = 2
@@ -59,7 +59,7 @@ class LinkedBags(LabelledBags):
         return np.diff(self.offsets)
 
     @cached_property
-    def blocks(self) -> Blocks:
+    def blocks(self) -> LinkBlocks:
         return small_blocks(self.offsets, self.instances)
 
     @property

@@ -11,7 +11,7 @@ FIXED_WORK, WORK_PER_ROW = 1e6, 20
 MOST_BAGS = 10
 
 
-class Blocks(NamedTuple):
+class LinkBlocks(NamedTuple):
     """The blocks that are summed exactly, and the bags that are left."""
 
     bags: Ints  # By block.
@@ -37,7 +37,7 @@ def block_of_bags(offsets: Ints, instances: Ints) -> Ints:
     return connected_components(graph, directed=False)[1][:count].astype(np.int64)
 
 
-def small_blocks(offsets: Ints, instances: Ints) -> Blocks:
+def small_blocks(offsets: Ints, instances: Ints) -> LinkBlocks:
     block, sizes = block_of_bags(offsets, instances), np.diff(offsets)
     counts = np.bincount(block)[block].clip(max=MOST_BAGS + 1)
     work = np.bincount(counts, sizes * 2.0**counts).cumsum()[: MOST_BAGS + 1]
@@ -52,7 +52,7 @@ def small_blocks(offsets: Ints, instances: Ints) -> Blocks:
     row_offsets = _runs(instances[rows])
     instance_offsets = _runs(row_blocks[rows[row_offsets[:-1]]])
     others = np.flatnonzero(~exact)
-    return Blocks(bags, bag_offsets, rows, np.repeat(bits, sizes)[rows], row_offsets, instance_offsets, others)
+    return LinkBlocks(bags, bag_offsets, rows, np.repeat(bits, sizes)[rows], row_offsets, instance_offsets, others)
 
 
 def _runs(values: Ints) -> Ints:

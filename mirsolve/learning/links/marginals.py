@@ -12,7 +12,7 @@ import numpy as np
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.jit import kernel
 from mirsolve.learning.links.bags import LinkedBags
-from mirsolve.learning.links.blocks import Blocks
+from mirsolve.learning.links.blocks import LinkBlocks
 
 # Claims are capped, since a bag with one choice is infinitely sure of it.
 LARGEST_CLAIM = 1e6
@@ -141,7 +141,7 @@ def _propagate(
 
 
 @kernel
-def _sum_blocks(blocks: Blocks, odds: Floats, unmatched: Floats, probabilities: Floats) -> float:
+def _sum_blocks(blocks: LinkBlocks, odds: Floats, unmatched: Floats, probabilities: Floats) -> float:
     """Take a block's instances in turn, over the sets of bags that have a link so far. Returns the sum of log-sums."""
     log_sum, space = 0.0, np.empty(0)
     for block in range(len(blocks.bag_offsets) - 1):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mirsolve.base.arrays import Floats
-from mirsolve.linear.certificates.coordinates import TINY, Coordinates
+from mirsolve.linear.certificates.coordinates import TINY, CertifiedCoordinates
 from mirsolve.linear.certificates.survivors import CENTRE, HALF, LOW, REACH
 
 # With more instances for each bag than this, the balls are too small to be worth a matching.
@@ -11,7 +11,7 @@ MOST_INSTANCES = 2.0
 
 
 class Balls:
-    def __init__(self, coordinates: Coordinates) -> None:
+    def __init__(self, coordinates: CertifiedCoordinates) -> None:
         a, self._coordinates = coordinates.a, coordinates
         distinct = np.unique(np.column_stack([coordinates.instances, a[:, 1:]]), axis=0)[:, 1:]
         self._error = 4 * (coordinates.error + len(a) * 2.0**-50)
@@ -20,7 +20,7 @@ class Balls:
         self._sizes = np.abs(a)
 
     @staticmethod
-    def suit(coordinates: Coordinates) -> bool:
+    def suit(coordinates: CertifiedCoordinates) -> bool:
         if coordinates.power != 2 or not len(coordinates.instances) or len(coordinates.rows.bounded_columns):
             return False
         featured = coordinates.instances[coordinates.a[:, 1:].any(axis=1)]

@@ -10,7 +10,7 @@ from mirsolve.engine.assignment import match
 from mirsolve.linear.certificates import box_tree
 from mirsolve.linear.certificates.balls import Balls
 from mirsolve.linear.certificates.box_tree import END, FREE, NODE, PRICES, SPLITS_SINCE_PRICING, START, Stack, grow
-from mirsolve.linear.certificates.coordinates import JITTER, Coordinates
+from mirsolve.linear.certificates.coordinates import JITTER, CertifiedCoordinates
 from mirsolve.linear.certificates.planes import Planes
 from mirsolve.linear.certificates.proof import ACTION, EXTRA, MOST_BYTES, Proof, Search, TooLargeError, with_room
 from mirsolve.linear.certificates.survivors import CENTRE, LOW, Block
@@ -22,8 +22,10 @@ PRICE_ROOM = 0.3
 ProveRows = Callable[[Ints, float], Generator[None, None, Proof | None]]
 
 
-class BoxSearch(Search):
-    def __init__(self, coordinates: Coordinates, goal: float, slack: float, clock: Clock, prove: ProveRows) -> None:
+class CertifyingBoxSearch(Search):
+    def __init__(
+        self, coordinates: CertifiedCoordinates, goal: float, slack: float, clock: Clock, prove: ProveRows
+    ) -> None:
         axes, rows = coordinates.axes, len(coordinates.a)
         super().__init__(coordinates, goal, slack, clock, axes + 1)
         sizes, room, injective = np.diff(coordinates.offsets), 60 * axes + 200, len(coordinates.instances) > 0

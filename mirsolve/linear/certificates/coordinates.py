@@ -29,7 +29,7 @@ class OutOfRangeError(Exception):
     """The checker would refuse these coordinates."""
 
 
-class Coordinates:
+class CertifiedCoordinates:
     """Row k of `chosen` loses |a[k] . (1, w)| ** power + costs[k], in units of `unit` ** power.
 
     The coefficients of `columns` are transform @ (1, w). The first `bounded` of them keep their bounds.

@@ -9,20 +9,29 @@ import numpy as np
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.clock import Clock
 from mirsolve.linear.certificates import primary_tree
-from mirsolve.linear.certificates.coordinates import Coordinates
+from mirsolve.linear.certificates.coordinates import CertifiedCoordinates
 from mirsolve.linear.certificates.integers import as_integers, common_denominator, least_value, orthogonalise
-from mirsolve.linear.certificates.primary_tree import DEPTH, HINTED, MULTIPLIERS_USED, PHASE, PLAIN, USED, Path, grow
+from mirsolve.linear.certificates.primary_tree import (
+    DEPTH,
+    HINTED,
+    MULTIPLIERS_USED,
+    PHASE,
+    PLAIN,
+    USED,
+    PrimaryPath,
+    grow,
+)
 from mirsolve.linear.certificates.proof import ACTION, EXTRA, LINK, MOST_BYTES, Proof, Search, TooLargeError, with_room
 
 
-class PrimarySearch(Search):
-    def __init__(self, coordinates: Coordinates, goal: float, slack: float, clock: Clock) -> None:
+class CertifyingPrimarySearch(Search):
+    def __init__(self, coordinates: CertifiedCoordinates, goal: float, slack: float, clock: Clock) -> None:
         super().__init__(coordinates, goal, slack, clock, 1)
         a, costs, offsets, instances = coordinates.a, coordinates.costs, coordinates.offsets, coordinates.instances
         sizes, axes, power = np.diff(offsets), coordinates.axes, coordinates.power
         singletons = offsets[:-1][sizes == 1]
         depths = len(sizes) - len(singletons) + 1
-        self._path = path = Path(
+        self._path = path = PrimaryPath(
             *(a, costs, offsets, instances, power, coordinates.error, len(singletons)),
             progress=np.array([0, primary_tree.TEST, 1, 0]),
             rows=np.append(singletons, np.zeros(depths, np.int64)),

@@ -32,7 +32,7 @@ GOOD_SCORE, CLEAR_LEAD, PATIENT_DEPTH = 0.3, 5.0, 6
 MOST_LEVERAGE, MOST_CURVATURE, MOST_PENALTY = 10.0, 0.6, 1e4
 
 
-class Path(NamedTuple):
+class PrimaryPath(NamedTuple):
     a: Floats
     costs: Floats
     offsets: Ints
@@ -56,7 +56,7 @@ class Path(NamedTuple):
 
 
 @inner
-def _weigh_bag(path: Path, bag: int, room: float, scale: float) -> float:
+def _weigh_bag(path: PrimaryPath, bag: int, room: float, scale: float) -> float:
     """A score that stands for the size of the bag's subtree. The rivals well behind count less if `scale` is set."""
     lower, point, solved, nearest = path.scratch[1], path.scratch[2, 0], path.scratch[2, 1], np.inf
     for row in range(path.offsets[bag], path.offsets[bag + 1]):
@@ -82,7 +82,7 @@ def _weigh_bag(path: Path, bag: int, room: float, scale: float) -> float:
 
 
 @inner
-def _branch(path: Path, nodes: np.ndarray, hints: np.ndarray, cutoff: float) -> None:
+def _branch(path: PrimaryPath, nodes: np.ndarray, hints: np.ndarray, cutoff: float) -> None:
     """Give the path's last node a child for each row of the open bag with the fewest and costliest options."""
     depth, first_child, n_bags = path.progress[DEPTH], path.progress[USED], len(path.taken)
     most = cutoff if path.power == 2 else (cutoff - path.paid[depth]) ** 2
@@ -123,7 +123,7 @@ def _branch(path: Path, nodes: np.ndarray, hints: np.ndarray, cutoff: float) -> 
 
 
 @inner
-def _advance(path: Path, nodes: np.ndarray, hints: np.ndarray) -> bool:
+def _advance(path: PrimaryPath, nodes: np.ndarray, hints: np.ndarray) -> bool:
     """Go to the next untried child of the path's last node or of an ancestor. Returns False if there is none."""
     depth, injective = path.progress[DEPTH], len(path.instances) > 0
     while path.untried[depth] == 0:
@@ -152,7 +152,7 @@ def _advance(path: Path, nodes: np.ndarray, hints: np.ndarray) -> bool:
 
 
 @inner
-def _test_absolute(path: Path, node: np.ndarray, hint: np.ndarray, multipliers: Floats, cutoff: float) -> int:
+def _test_absolute(path: PrimaryPath, node: np.ndarray, hint: np.ndarray, multipliers: Floats, cutoff: float) -> int:
     """The summed squares may do. If not, the multipliers that follow those in use become the leaf's."""
     depth, scratch, start = path.progress[DEPTH], path.scratch, path.progress[MULTIPLIERS_USED]
     rows, room = path.rows[: path.singletons + depth], cutoff * (1 + 8 * path.error) - path.paid[depth]
@@ -171,7 +171,7 @@ def _test_absolute(path: Path, node: np.ndarray, hint: np.ndarray, multipliers: 
 
 
 @lean_kernel
-def grow(path: Path, nodes: np.ndarray, hints: np.ndarray, multipliers: Floats, cutoff: float) -> int:
+def grow(path: PrimaryPath, nodes: np.ndarray, hints: np.ndarray, multipliers: Floats, cutoff: float) -> int:
     """Work for a moment, and return why it stopped."""
     progress, scratch, budget = path.progress, path.scratch, 3e6 / (path.a.shape[1] + 4) ** 2
     while budget > 0.0 and progress[USED] + path.options.shape[1] <= len(nodes):

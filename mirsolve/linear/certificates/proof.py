@@ -9,7 +9,7 @@ import numpy as np
 
 from mirsolve.base.arrays import Floats
 from mirsolve.base.clock import Clock
-from mirsolve.linear.certificates.coordinates import Coordinates
+from mirsolve.linear.certificates.coordinates import CertifiedCoordinates
 
 # Columns of a tree's nodes.
 ACTION, LINK, EXTRA = range(3)
@@ -26,7 +26,7 @@ class Proof:
     """That the rows of `coordinates` have no solution with a weighted sum of losses below `bound`."""
 
     search: str
-    coordinates: Coordinates
+    coordinates: CertifiedCoordinates
     bound: float
     attained: float  # The least such sum that the search met.
     nodes: np.ndarray
@@ -44,7 +44,9 @@ class Proof:
 class Search(ABC):
     """It aims at `goal`, and stays a share `slack` below any loss that it finds to be attained."""
 
-    def __init__(self, coordinates: Coordinates, goal: float, slack: float, clock: Clock, hint_width: int) -> None:
+    def __init__(
+        self, coordinates: CertifiedCoordinates, goal: float, slack: float, clock: Clock, hint_width: int
+    ) -> None:
         self.coordinates, self.slack, self.clock = coordinates, slack, clock
         self.cutoff, self.attained = goal / coordinates.loss_unit, math.inf
         self.nodes, self.hints = np.zeros((256, 3), np.int32), np.zeros((256, hint_width), np.float32)

@@ -7,9 +7,9 @@ import numpy as np
 from mirsolve.base.arrays import Ints
 from mirsolve.base.clock import Clock
 from mirsolve.linear.certificates.balls import Balls
-from mirsolve.linear.certificates.box_search import BoxSearch
-from mirsolve.linear.certificates.coordinates import Coordinates, OutOfRangeError
-from mirsolve.linear.certificates.primary_search import PrimarySearch
+from mirsolve.linear.certificates.box_search import CertifyingBoxSearch
+from mirsolve.linear.certificates.coordinates import CertifiedCoordinates, OutOfRangeError
+from mirsolve.linear.certificates.primary_search import CertifyingPrimarySearch
 from mirsolve.linear.certificates.proof import MOST_BYTES, Proof, Search, TooLargeError
 from mirsolve.linear.certificates.rows import Rows
 
@@ -81,14 +81,17 @@ class Prover:
         if slow or self.clock.stopped:
             return
         try:
-            free = Coordinates(rows, chosen, bounded[:0])
+            free = CertifiedCoordinates(rows, chosen, bounded[:0])
             open_bags = int((np.diff(free.offsets) > 1).sum())
             if open_bags <= MOST_OPEN_BAGS:
                 share = min((EVEN_BAGS * free.axes**2 / max(open_bags, 1)) ** 2, 4.0) / (3 - rows.power) ** 2
-                yield PrimarySearch(free, *limits), share * (0.05 if len(binding) or Balls.suit(free) else 1.0)
+                yield (
+                    CertifyingPrimarySearch(free, *limits),
+                    share * (0.05 if len(binding) or Balls.suit(free) else 1.0),
+                )
             for enforced in [binding] * (len(binding) < len(bounded)) + [bounded]:
-                coordinates = Coordinates(rows, chosen, enforced) if len(enforced) else free
-                yield BoxSearch(coordinates, *limits, self._race), 1.0
+                coordinates = CertifiedCoordinates(rows, chosen, enforced) if len(enforced) else free
+                yield CertifyingBoxSearch(coordinates, *limits, self._race), 1.0
         except (OutOfRangeError, OverflowError):
             self.out_of_range = True
 

@@ -7,7 +7,7 @@ import numpy as np
 from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.jit import inner
 from mirsolve.base.simd import LANES, aligned, greater, if_less, lesser, load, multiply_add, root, splat, store
-from mirsolve.linear.certificates.coordinates import TINY, Coordinates
+from mirsolve.linear.certificates.coordinates import TINY, CertifiedCoordinates
 
 # Rows of Block.box, each with an entry for each axis. Axis 0 is t.
 LOW, HIGH, CENTRE, HALF, REACH = range(5)
@@ -26,7 +26,7 @@ class Block(NamedTuple):
     nearest: Floats  # A slot for the row of each bag that is nearest at the centre.
 
     @classmethod
-    def of(cls, coordinates: Coordinates) -> "Block":
+    def of(cls, coordinates: CertifiedCoordinates) -> "Block":
         a, offsets, length = coordinates.a, coordinates.offsets, (ENTRIES + coordinates.axes) * LANES
         scratch = np.zeros((5, coordinates.axes)), aligned(np.diff(offsets).max() * length), aligned(length)
         return cls(a, np.zeros(len(a)), offsets, coordinates.power, coordinates.error, *scratch)

@@ -9,7 +9,7 @@ from mirsolve.linear.exact.remainder import Remainder
 from mirsolve.linear.exact.schedule import Turn
 from mirsolve.linear.heuristic.stages import Stage
 from mirsolve.linear.long_proofs.ledger import Ledger
-from mirsolve.linear.long_proofs.tasks import Job, Report, Task
+from mirsolve.linear.long_proofs.tasks import Job, ProofTask, TaskReport
 from mirsolve.linear.refit.descent import evaluate
 from mirsolve.linear.run import Run
 
@@ -70,7 +70,7 @@ class Dealer:
             self.searches[turn] = SharedSearch(self._run, remainders, self._lock)
             return self.searches[turn]
 
-    def deal(self, idle: int, slots: int) -> tuple[Receipt, Task] | None:
+    def deal(self, idle: int, slots: int) -> tuple[Receipt, ProofTask] | None:
         """A task for one of the `idle` threads of the cluster's `slots`; None if no subtree waits."""
         run = self._run
         with self._lock:
@@ -88,10 +88,12 @@ class Dealer:
             is_long = ledger.seconds > LONG_PROOF / 4 and ledger.seconds + ledger.seconds_left > LONG_PROOF * slots
             self._promised[ledger] = self._promised.get(ledger, 0.0) + seconds
         # An answer that comes after the time limit is lost.
-        task = Task(turn, remainder, run.incumbent.beta, run.cutoff, min(seconds, run.clock.remaining / 2), is_long)
+        task = ProofTask(
+            turn, remainder, run.incumbent.beta, run.cutoff, min(seconds, run.clock.remaining / 2), is_long
+        )
         return Receipt(search, ledger, ticket, seconds), task
 
-    def settle(self, receipt: Receipt, report: Report | None) -> None:
+    def settle(self, receipt: Receipt, report: TaskReport | None) -> None:
         """Without a report, the task is lost."""
         run = self._run
         if report is not None:

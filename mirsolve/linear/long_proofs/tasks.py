@@ -24,7 +24,7 @@ class Job(NamedTuple):
     omits_bags: bool
 
 
-class Task(NamedTuple):
+class ProofTask(NamedTuple):
     turn: Turn
     remainder: Remainder
     beta: Floats
@@ -33,7 +33,7 @@ class Task(NamedTuple):
     is_long: bool
 
 
-class Report(NamedTuple):
+class TaskReport(NamedTuple):
     left: Remainder
     seconds: float
     work_left: float
@@ -45,7 +45,7 @@ class Report(NamedTuple):
 class _TaskRun(Run):
     is_task = True
 
-    def __init__(self, job: Job, task: Task) -> None:
+    def __init__(self, job: Job, task: ProofTask) -> None:
         super().__init__(job.design, Clock(task.seconds))
         self._omits_bags, self._cutoff, self.is_long = job.omits_bags, task.cutoff, task.is_long
         self.offer(evaluate(self.bags, task.beta))
@@ -58,7 +58,7 @@ class _TaskRun(Run):
         return None if self._omits_bags else super()._checked(solution)
 
 
-def perform(job: Job, task: Task) -> Report:
+def perform(job: Job, task: ProofTask) -> TaskReport:
     with blas_threads():
         run = _TaskRun(job, task)
         first_loss, search = run.loss, Portfolio(run, proof_first=True).search(task.turn)
@@ -72,4 +72,4 @@ def perform(job: Job, task: Task) -> Report:
         met = [
             (objective / run.loss_unit, beta) for objective, design, beta in run.met.values() if design is job.design
         ]
-        return Report(search.remainders()[0], setting_up + clock.elapsed, search.work_left, run.nodes, better, met)
+        return TaskReport(search.remainders()[0], setting_up + clock.elapsed, search.work_left, run.nodes, better, met)

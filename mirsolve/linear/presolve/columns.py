@@ -30,7 +30,7 @@ def never() -> None:
     pass
 
 
-class Rows(NamedTuple):
+class TableRows(NamedTuple):
     """Some rows of a table of features, which are never copied all at once."""
 
     features: Floats
@@ -63,7 +63,7 @@ class Profile(NamedTuple):
         return self.reach > WILD * self.scale
 
 
-def profile_of(rows: Rows, intercept: bool, ridge: float) -> Profile:
+def profile_of(rows: TableRows, intercept: bool, ridge: float) -> Profile:
     width = rows.features.shape[1]
     low, high, floor = extents = np.zeros((3, width))
     _find_extents(rows.features, rows.numbers, rows.offsets, rows.factors, rows.forced, extents)
@@ -116,7 +116,7 @@ def _find_extents(features: Floats, rows: Ints, offsets: Ints, factors: Floats, 
         extents[2, k] = max(extents[2, k], least_nonzero[k] if least_nonzero[k] < np.inf else 0.0)
 
 
-def column_triangle(rows: Rows, profile: Profile, ridge: float = 0.0, tamed: bool = False) -> Floats:
+def column_triangle(rows: TableRows, profile: Profile, ridge: float = 0.0, tamed: bool = False) -> Floats:
     """A matrix with the mean inner products of the scaled columns, and last the column of ones.
 
     Rows with large values count less, or they would squash all the others. If `tamed`, wild values count as central.

@@ -15,7 +15,7 @@ from mirsolve.data.options import Options
 from mirsolve.data.problem import Problem
 from mirsolve.engine.bags import Bags
 from mirsolve.linear.presolve.candidates import Candidates, find_candidates
-from mirsolve.linear.presolve.columns import Check, Rows, never
+from mirsolve.linear.presolve.columns import Check, TableRows, never
 from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING, Basis, Scaling, find_basis
 
 MOST_FEATURES = 5000
@@ -135,7 +135,7 @@ def _compile(
     counted = (numbers != UNMATCHED) & np.repeat(candidates.weights > 0, np.diff(offsets))
     starts = offsets if counted.all() else np.append(0, counted.cumsum())[offsets]
     factors = candidates.weights ** (1 / objective.power) * (np.diff(starts) > 0)
-    rows = Rows(problem.features, numbers[counted], starts, factors, np.diff(starts) == np.diff(offsets), check)
+    rows = TableRows(problem.features, numbers[counted], starts, factors, np.diff(starts) == np.diff(offsets), check)
     try:
         basis = basis or find_basis(rows, objective.intercept, ridge, frame.lower, frame.upper, frame.scaling)
         features, complete = basis.apply(rows), True

@@ -4,7 +4,7 @@ import numpy as np
 
 from mirsolve.base.arrays import Flags, Floats, Ints
 from mirsolve.base.products import accurate_product, shifted_rows
-from mirsolve.linear.presolve.columns import Profile, Rows
+from mirsolve.linear.presolve.columns import Profile, TableRows
 
 # A dependency must hold in each row to this share of that row's terms: 15 digits, or a few roundings of whole numbers.
 ROUNDING, WHOLE_ROUNDING = 1e-14, 1e-15
@@ -14,7 +14,7 @@ FLOOR_SHARE = 1e-12
 SUSPECT, SPURIOUS, MOST_REORDERINGS = 1e-13, 1e-11, 3
 
 
-def redundant_columns(rows: Rows, profile: Profile, triangle: Floats, intercept: bool, free: Flags) -> Flags:
+def redundant_columns(rows: TableRows, profile: Profile, triangle: Floats, intercept: bool, free: Flags) -> Flags:
     """The features that the intercept and the kept `free` features reproduce. Of equal choices, the last goes."""
     width = len(free)
     # Columns with a large offset or wild values carry the most rounding, so they are the ones to drop.
@@ -40,7 +40,9 @@ def redundant_columns(rows: Rows, profile: Profile, triangle: Floats, intercept:
     return redundant
 
 
-def _suspects(rows: Rows, profile: Profile, triangle: Floats, order: Ints, free: Flags) -> tuple[Ints, Floats, int]:
+def _suspects(
+    rows: TableRows, profile: Profile, triangle: Floats, order: Ints, free: Flags
+) -> tuple[Ints, Floats, int]:
     """Gram-Schmidt in the given order. Returns the columns that the earlier ones seem to reproduce, and their rank.
 
     Each suspect has a recipe: factors on the user's columns and last a constant, which sum to about 0 in each row.
@@ -73,7 +75,7 @@ def _suspects(rows: Rows, profile: Profile, triangle: Floats, order: Ints, free:
     return np.array(suspects, np.int64), np.array(recipes).T, rank
 
 
-def _check(rows: Rows, profile: Profile, suspects: Ints, recipes: Floats) -> tuple[Flags, Flags]:
+def _check(rows: TableRows, profile: Profile, suspects: Ints, recipes: Floats) -> tuple[Flags, Flags]:
     """Whether each recipe holds in every row, and whether its suspect's own rounding covers the mismatch."""
     holds, harmless = np.ones((2, len(suspects)), bool)
     own_factors = np.abs(recipes[suspects, np.arange(len(suspects))])
@@ -86,7 +88,9 @@ def _check(rows: Rows, profile: Profile, suspects: Ints, recipes: Floats) -> tup
     return holds, harmless
 
 
-def _check_refined(rows: Rows, profile: Profile, suspect: int, recipe: Floats, intercept: bool) -> tuple[bool, bool]:
+def _check_refined(
+    rows: TableRows, profile: Profile, suspect: int, recipe: Floats, intercept: bool
+) -> tuple[bool, bool]:
     """`_check`, after fitting the recipe again with each row weighted by its own terms, with and without a constant."""
     support = np.append(suspect, np.setdiff1d(np.flatnonzero(recipe[:-1]), suspect))
     values, zeros = rows.features[np.ix_(rows.numbers, support)], np.zeros(len(support))

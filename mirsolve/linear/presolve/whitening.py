@@ -11,7 +11,7 @@ import numpy as np
 
 from mirsolve.base.arrays import Flags, Floats
 from mirsolve.base.products import accurate_product, shifted_rows, split_product
-from mirsolve.linear.presolve.columns import Profile, Rows, column_triangle, profile_of
+from mirsolve.linear.presolve.columns import Profile, TableRows, column_triangle, profile_of
 from mirsolve.linear.presolve.redundancy import redundant_columns
 
 # An entry is trusted to this share of its own size and of its column's level: about 130 roundings.
@@ -36,7 +36,7 @@ class Basis(NamedTuple):
     magnitudes: Floats  # For each feature, a usual size.
     has_wild_values: bool
 
-    def apply(self, rows: Rows) -> Floats:
+    def apply(self, rows: TableRows) -> Floats:
         """The rows in the new coordinates, times their bags' factors."""
         result, heaviest = np.empty((len(rows.numbers), len(self.levels))), max(rows.factors.max(), 1.0)
         # A column's own term is rounded in proportion to the entry itself.
@@ -56,7 +56,7 @@ class Basis(NamedTuple):
         return result
 
 
-def find_basis(rows: Rows, intercept: bool, ridge: float, lower: Floats, upper: Floats, scaling: Scaling) -> Basis:
+def find_basis(rows: TableRows, intercept: bool, ridge: float, lower: Floats, upper: Floats, scaling: Scaling) -> Basis:
     """A bounded coefficient is a multiple of one new coordinate, so that the bounds remain a box."""
     profile, width = profile_of(rows, intercept, ridge), len(lower)
     if scaling is Scaling.AXES:

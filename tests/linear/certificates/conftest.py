@@ -1,6 +1,6 @@
 import pytest
 
-from mirsolve.linear.certificates.box_search import BoxSearch
+from mirsolve.linear.certificates.box_search import CertifyingBoxSearch
 from mirsolve.linear.certificates.prover import Prover
 
 ALL_SEARCHES = Prover._searches
@@ -12,7 +12,11 @@ def only(monkeypatch):
 
     def choose(search):
         def searches(*arguments):
-            return [pair for pair in ALL_SEARCHES(*arguments) if isinstance(pair[0], BoxSearch) == (search == "boxes")]
+            return [
+                pair
+                for pair in ALL_SEARCHES(*arguments)
+                if isinstance(pair[0], CertifyingBoxSearch) == (search == "boxes")
+            ]
 
         monkeypatch.setattr(Prover, "_searches", searches)
 

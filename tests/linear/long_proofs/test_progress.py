@@ -34,5 +34,5 @@ def test_a_proof_reports_its_nodes_and_the_share_done(monkeypatch):
 def test_the_line_of_progress(seconds, shown):
     display = Display()
     display(run.Progress(1.0, 2.0, 1.0))
-    display.keep_estimate(run.Estimate(12345, 0.284, seconds))
+    display.keep_estimate(run.ProofEstimate(12345, 0.284, seconds))
     assert display.text().endswith(f"12,345 nodes, about 28% done, {shown} left")

@@ -12,7 +12,7 @@ from mirsolve.base.arrays import Flags, Floats
 from mirsolve.base.jit import inner, lean_kernel
 from mirsolve.base.simd import LANES
 from mirsolve.linear.exact.balls.flats import Flats, lies_along_flat
-from mirsolve.linear.exact.balls.layout import Layout
+from mirsolve.linear.exact.balls.layout import BlockLayout
 from mirsolve.linear.exact.balls.losses import Probe, find_losses
 from mirsolve.linear.exact.balls.space import Space
 
@@ -24,7 +24,7 @@ NEAR = 10.0
 STRETCHED = 1 + 1e-12
 
 
-class Explorer(NamedTuple):
+class CellExplorer(NamedTuple):
     """One thread's state."""
 
     stack: Floats
@@ -36,7 +36,7 @@ class Explorer(NamedTuple):
     probe: Probe
 
     @classmethod
-    def of(cls, layout: Layout, width: int) -> "Explorer":
+    def of(cls, layout: BlockLayout, width: int) -> "CellExplorer":
         stack, batch = np.empty((STACK_SIZE, 2 * width + 3)), np.empty((LANES, 2 * width + 3))
         return cls(
             stack,
@@ -75,7 +75,7 @@ def depth_of(cell: Floats) -> int:
 
 
 @inner
-def _aim(explorer: Explorer, lane: int, space: Space, goal: Goal) -> None:
+def _aim(explorer: CellExplorer, lane: int, space: Space, goal: Goal) -> None:
     """Choose the point at which the lane's cell is evaluated, and the factor on the costs."""
     cell, probe, width = explorer.batch[lane], explorer.probe, space.axes.shape[1]
     nearest, farthest = cell[NEAREST], cell[FARTHEST]
@@ -162,7 +162,7 @@ def split_cell(cell: Floats, reach: float, spread: float, first: Floats, second:
 
 @lean_kernel
 def explore(
-    explorer: Explorer, layout: Layout, space: Space, flats: Flats, goal: Goal, depth: int, batches: int
+    explorer: CellExplorer, layout: BlockLayout, space: Space, flats: Flats, goal: Goal, depth: int, batches: int
 ) -> tuple[int, int, float]:
     """Search depth-first from the top of the stack, for these many batches, or until there is something to look at.
 

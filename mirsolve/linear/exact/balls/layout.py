@@ -52,7 +52,7 @@ class LargeBlocks(NamedTuple):
     instances: Ints
 
 
-class Layout(NamedTuple):
+class BlockLayout(NamedTuple):
     sorted: SortedBlocks
     small: SmallBlocks
     large: LargeBlocks
@@ -67,7 +67,7 @@ def block_kinds(blocks: Blocks) -> tuple[Flags, Flags, Flags]:
     return by_sorting, small, ~by_sorting & ~small
 
 
-def lay_out(bags: Bags, space: Space) -> Layout:
+def lay_out(bags: Bags, space: Space) -> BlockLayout:
     blocks = blocks_of(bags)
     no_match, costs = bags.offsets[1:][np.isfinite(blocks.unmatched)] - 1, bags.costs.copy()
     costs[no_match] = blocks.unmatched[np.isfinite(blocks.unmatched)]
@@ -78,7 +78,7 @@ def lay_out(bags: Bags, space: Space) -> Layout:
     by_sorting, small, large = block_kinds(blocks)
     rest = net.select(blocks.bags_of(large))[0]
     kept_share = 1 - (bags.n_bags + 500) * 2.3e-16
-    return Layout(
+    return BlockLayout(
         _sorted_blocks(net, blocks, by_sorting, space),
         _small_blocks(net, blocks, small, space),
         LargeBlocks(_terms(rest.features, rest.targets, space), rest.costs, rest.offsets, rest.instances),

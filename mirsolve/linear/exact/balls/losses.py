@@ -8,7 +8,14 @@ from mirsolve.base.arrays import Floats, Ints
 from mirsolve.base.jit import inner, lean_kernel
 from mirsolve.base.simd import LANES, aligned, greater, if_less, largest, lesser, load, multiply_add, splat, store
 from mirsolve.engine.matching import match_in_room
-from mirsolve.linear.exact.balls.layout import SMALL_BLOCK, UNROLLED, LargeBlocks, Layout, SmallBlocks, SortedBlocks
+from mirsolve.linear.exact.balls.layout import (
+    SMALL_BLOCK,
+    UNROLLED,
+    BlockLayout,
+    LargeBlocks,
+    SmallBlocks,
+    SortedBlocks,
+)
 
 Lanes = Any
 # The residuals of at least this many terms are computed together, however small their blocks.
@@ -31,7 +38,7 @@ class Probe(NamedTuple):
     room: tuple[Ints, Floats]
 
     @classmethod
-    def of(cls, layout: Layout) -> "Probe":
+    def of(cls, layout: BlockLayout) -> "Probe":
         small, longest_sorted = layout.small, layout.sorted.shapes[:, :2].sum(axis=1).max(initial=0)
         longest_small = np.diff(small.runs[np.append(0, small.shapes.sum(axis=1).cumsum())]).max(initial=0)
         terms = max(longest_sorted, longest_small, len(layout.large.costs), STRETCH) + UNROLLED
@@ -221,7 +228,7 @@ def _add_large_losses(blocks: LargeBlocks, lanes: int, probe: Probe, boxed: bool
 
 
 @lean_kernel
-def find_losses(layout: Layout, lanes: int, probe: Probe) -> None:
+def find_losses(layout: BlockLayout, lanes: int, probe: Probe) -> None:
     """Fill in the losses of the probe's first `lanes` points, with the costs multiplied by its positive factors."""
     extent = zero = splat(0.0)
     for at in range(0, len(probe.halves), LANES):

@@ -12,7 +12,16 @@ from mirsolve.base.simd import LANES
 from mirsolve.engine.bags import Bags
 from mirsolve.engine.blocks import blocks_of
 from mirsolve.engine.frontier import Frontier
-from mirsolve.linear.exact.balls.cells import BOUND, NEAREST, STACK_SIZE, Explorer, Goal, depth_of, explore, root_cells
+from mirsolve.linear.exact.balls.cells import (
+    BOUND,
+    NEAREST,
+    STACK_SIZE,
+    CellExplorer,
+    Goal,
+    depth_of,
+    explore,
+    root_cells,
+)
 from mirsolve.linear.exact.balls.flats import Flats, with_flat_of
 from mirsolve.linear.exact.balls.layout import block_kinds, lay_out
 from mirsolve.linear.exact.balls.losses import Probe, find_losses
@@ -57,7 +66,7 @@ class BallSearch:
         factors = np.ones(bags.n_bags)
         factors[: len(run.design.candidates.weights)] = np.sqrt(run.design.candidates.weights)
         self._batches = int(SECONDS_A_CALL / batch_seconds(bags)) + 1
-        self._explorers: dict[int, Explorer] = {}
+        self._explorers: dict[int, CellExplorer] = {}
         self._depths: dict[int, int] = {}
         self._lowest, self._calls = math.inf, itertools.count(1)
         self._cost_pull, self._pulled_at = 0.0, math.inf
@@ -88,7 +97,7 @@ class BallSearch:
         """Search for a moment. Returns False if there was nothing for this thread to do."""
         run, space = self.run, self.space
         if thread not in self._explorers:
-            self._explorers[thread] = Explorer.of(self._layout, space.axes.shape[1])
+            self._explorers[thread] = CellExplorer.of(self._layout, space.axes.shape[1])
         explorer, depth = self._explorers[thread], self._depths.get(thread, 0)
         if not depth:
             if (cell := self.frontier.take(thread)) is None:
