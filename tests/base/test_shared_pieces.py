@@ -110,6 +110,7 @@ def test_data_reaches_the_disk_before_the_rename(tmp_path, monkeypatch):
     ],
 )
 def test_the_limits_of_a_container_hold(tmp_path, monkeypatch, own, files):
+    monkeypatch.setattr(resources, "_core_quotas", resources._core_quotas.__wrapped__)
     monkeypatch.setattr(resources, "_GROUPS", tmp_path)
     monkeypatch.setattr(resources, "_OWN_GROUPS", tmp_path / "own")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(64), raising=False)

@@ -18,6 +18,7 @@ from mirsolve.linear.refit.descent import Solution
 MOST_NUMBERS = 1e8
 MOST_BOX_WIDTH = 64
 HOPELESS_SECONDS = 1e9
+BOX_SET_UP = 1e-3
 # Balls are too small with more instances for each bag than this. A batch of their centres cannot be interrupted.
 MOST_PLENTY, LONGEST_BATCH = 8.0, 0.3
 SETTING_UP, WILD_SLOWDOWN = 0.001, 1e5
@@ -78,7 +79,7 @@ def _box_seconds(bags: Bags, incumbent: Solution) -> float:
     seconds *= (0.7 + 30 * min(_noise(bags, incumbent), 0.7) ** 2) * max(size / 3, 1.0) ** 1.5
     if seconds > HOPELESS_SECONDS and bags.features.size > MOST_NUMBERS / 10:
         return math.inf  # Merely setting it up would keep the clock waiting.
-    return seconds / min(2 ** _held(bags, incumbent), 30)
+    return BOX_SET_UP + seconds / min(2 ** _held(bags, incumbent), 30)
 
 
 def _assignment_seconds(bags: Bags, incumbent: Solution) -> tuple[float, float]:

@@ -12,13 +12,18 @@ ROUNDING, WHOLE_ROUNDING = 1e-14, 1e-15
 FLOOR_SHARE = 1e-12
 # These affect only which dependencies are found.
 SUSPECT, SPURIOUS, MOST_REORDERINGS = 1e-13, 1e-11, 3
+# Among few columns, a least singular value above this shows soonest that there is none.
+CLEAR, FEW_COLUMNS = 1e-6, 50
 
 
 def redundant_columns(rows: TableRows, profile: Profile, triangle: Floats, intercept: bool, free: Flags) -> Flags:
     """The features that the intercept and the kept `free` features reproduce. Of equal choices, the last goes."""
     width = len(free)
+    offsets = 1 + np.abs(profile.centre) / profile.scale
+    if width < len(triangle) <= FEW_COLUMNS and np.linalg.svd(triangle, compute_uv=False)[-1] > CLEAR * offsets.max():
+        return np.zeros(width, bool)
     # Columns with a large offset or wild values carry the most rounding, so they are the ones to drop.
-    offset_class = np.log10(1 + np.abs(profile.centre) / profile.scale) // 3
+    offset_class = np.log10(offsets) // 3
     ranks = np.where(profile.wild, 9.0, offset_class) - 20 * profile.faint
     for _ in range(MOST_REORDERINGS + 1):
         order = np.lexsort((ranks, ~free))
