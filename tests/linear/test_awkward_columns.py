@@ -30,6 +30,11 @@ def test_no_bound_exceeds_a_known_loss(seed, terms):
     assert examine(seed, terms, seconds=0.3, seconds_alone=0.03).faults == []
 
 
+def test_a_bound_on_a_column_with_wild_values_cuts_off_no_optimum():
+    finding = examine(50604, terms=True, seconds_alone=1.0)
+    assert (finding.enumerated, finding.faults) == (True, [])
+
+
 @pytest.mark.parametrize("loss", ["l2", "l1"])
 @pytest.mark.parametrize("kind", FEATURE_KINDS)
 def test_each_kind_of_column_is_proved(kind, loss):

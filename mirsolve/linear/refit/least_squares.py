@@ -13,6 +13,7 @@ from mirsolve.engine.bags import Bags
 
 # A direction whose squared entries stay below this could overflow the factor.
 UNDERFLOW = 1e-120
+REFINEMENTS = 3
 
 
 @inner
@@ -53,7 +54,7 @@ def load_row(bags: Bags, row: int, into: Floats) -> None:
 
 @inner
 def minimise_factor(bags: Bags, factor: Floats, beta: Floats, reduced: Floats, scratch: Floats) -> float:
-    """Move `beta` to the factor's minimum within the bounds, by active sets, and return the factor's terms there.
+    """Move `beta` to the factor's minimum within the bounds, by active sets, and return that minimum.
 
     Undetermined coordinates keep their value. Returns NaN if it does not converge.
     `reduced` is shaped like the factor and `scratch` is (4, width + 1).
@@ -64,13 +65,13 @@ def minimise_factor(bags: Bags, factor: Floats, beta: Floats, reduced: Floats, s
     for k in range(width):
         beta[k] = min(max(beta[k], lower[k]), upper[k])
         held[k] = 0.0
-    best, released, at_minimum = np.inf, -1, False
-    for _ in range(20 * width + 20):
+    best, released, full_steps = np.inf, -1, 0
+    for _ in range(30 * width + 30):
         for k in range(width):
             gradient[k] = 0.0
             for column in range(width + 1):
                 reduced[k, column] = 0.0
-        loss = 0.0
+        loss = least = 0.0
         for k in range(width):
             residual = factor[k, width] - beta[k]
             for column in range(k + 1, width):
@@ -81,11 +82,11 @@ def minimise_factor(bags: Bags, factor: Floats, beta: Floats, reduced: Floats, s
                 gradient[column] -= factor[k, k] * residual * entry
                 row[column] = 0.0 if held[column] else entry
             row[width] = residual
-            if not at_minimum:
-                givens_update(reduced, reduced, row, factor[k, k], bags.resolution)
-        if at_minimum:
-            if loss < best * (1.0 - 1e-14):
-                best = loss
+            least += givens_update(reduced, reduced, row, factor[k, k], bags.resolution)
+        # A long step ends off the minimum by its own rounding, which a column with wild values magnifies.
+        if full_steps and (loss <= least * (1.0 + 1e-12) or full_steps > REFINEMENTS):
+            if least < best * (1.0 - 1e-14):
+                best = least
                 for k in range(width):
                     held[k] = min(held[k], 1.0)
             elif released >= 0 and held[released]:
@@ -95,8 +96,8 @@ def minimise_factor(bags: Bags, factor: Floats, beta: Floats, reduced: Floats, s
                 if held[k] == 1.0 and (gradient[k] if beta[k] >= upper[k] else -gradient[k]) > pull:
                     released, pull = k, abs(gradient[k])
             if released < 0:
-                return loss
-            held[released], at_minimum = 0.0, False
+                return least
+            held[released], full_steps = 0.0, 0
             continue
         share, blocker = 1.0, -1
         for k in range(width - 1, -1, -1):
@@ -109,8 +110,8 @@ def minimise_factor(bags: Bags, factor: Floats, beta: Floats, reduced: Floats, s
                     share, blocker = max(room, 0.0), k
         for k in range(width):
             beta[k] = min(max(beta[k] + share * step[k], lower[k]), upper[k])
-        at_minimum = blocker < 0
-        if not at_minimum:
+        full_steps = full_steps + 1 if blocker < 0 else 0
+        if blocker >= 0:
             beta[blocker], held[blocker] = upper[blocker] if step[blocker] > 0.0 else lower[blocker], 1.0
     return np.nan
 
