@@ -26,6 +26,8 @@ from mirsolve.linear.run import Run
 SOLO_SECONDS = 0.003
 TURN_SECONDS = 0.01
 IDLE_SECONDS = 0.0003
+# Seconds for each number that a search lays out.
+SET_UP = 5e-8
 
 
 class BoundSearch(Protocol):
@@ -65,11 +67,16 @@ class Portfolio:
             turn, began = schedule.next_turn(), clock.elapsed
             if turn is Turn.EXACT_FIT and self._exact_fit_lock.acquire(blocking=False):
                 self._seek_exact_fit()
-            elif turn in (Turn.EXACT_FIT, Turn.HEURISTIC):
+            elif turn in (Turn.EXACT_FIT, Turn.HEURISTIC) or self._too_late_for(turn):
                 self._improve(thread)
             else:
                 self._prove(turn, thread)
             schedule.spent[turn] += clock.elapsed - began
+
+    def _too_late_for(self, turn: Turn) -> bool:
+        """Setting a search up cannot be interrupted, and takes seconds on millions of rows."""
+        bags = self._run.bags
+        return turn not in self.searches and self._run.clock.remaining < SET_UP * len(bags.features) * (bags.width + 3)
 
     def _seek_exact_fit(self) -> None:
         """The caller has taken the lock: this search runs on one thread at a time."""
