@@ -33,6 +33,12 @@ def cheapest_rows(costs: Floats, offsets: Ints) -> Ints:
     return hits[np.searchsorted(hits, offsets[:-1])]
 
 
+def split_costs(costs: Floats, offsets: Ints) -> tuple[Floats, Floats]:
+    """Each bag's least cost, which every assignment pays, and what each row costs beyond that."""
+    least = np.minimum.reduceat(costs, offsets[:-1])
+    return least, costs - np.repeat(least, np.diff(offsets))
+
+
 def rows_of_bags(bags: Ints, offsets: Ints) -> tuple[Ints, Ints]:
     """The rows of the given bags, in that order, and their new offsets."""
     sizes = offsets[bags + 1] - offsets[bags]

@@ -25,13 +25,6 @@ class Bags(NamedTuple):
     resolution: Floats  # For each column: its entries are exact only to this, and to their own last digits.
     power: int
 
-    @classmethod
-    def of(cls, features: Floats, labels: Floats, offsets: Ints, power: int = 2) -> "Bags":
-        """Bags with a label each and no other term, whose features are of order 1."""
-        targets, free = np.repeat(labels, np.diff(offsets)), np.full(features.shape[1], np.inf)
-        resolution, instances = np.full(len(free), 1e-14), np.empty(0, np.int64)
-        return cls(features, targets, np.zeros(len(targets)), offsets, instances, -free, free, resolution, power)
-
     @property
     def n_bags(self) -> int:
         return len(self.offsets) - 1

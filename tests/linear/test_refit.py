@@ -1,12 +1,11 @@
 import numpy as np
 import pytest
 from oracle import enumerate_optimum
-from runs import new_run
+from runs import new_run, plain_bags
 from scipy.optimize import linprog, lsq_linear
 from tiny import KINDS, tiny_problem
 
 from mirsolve import Problem
-from mirsolve.engine.bags import Bags
 from mirsolve.linear.refit.least_absolute import fit_deviations
 from mirsolve.linear.refit.least_squares import fit_squares
 
@@ -43,7 +42,7 @@ def test_larger_fits_agree_with_scipy(seed):
         2: 2 * lsq_linear(features, labels, (-limit, limit), tol=1e-14).cost,
     }
     for power, fit in FITS.items():
-        bags = Bags.of(features, labels, np.arange(count + 1), power)
+        bags = plain_bags(features, labels, np.arange(count + 1), power)
         bags = bags._replace(lower=np.full(width, -limit), upper=np.full(width, limit))
         beta = random.normal(size=width)
         bound = fit(bags, np.arange(count), beta)

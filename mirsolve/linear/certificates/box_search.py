@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterator
 
 import numpy as np
 
-from mirsolve.base.arrays import Floats, Ints
+from mirsolve.base.arrays import Floats, Ints, split_costs
 from mirsolve.base.clock import Clock
 from mirsolve.engine.assignment import match
 from mirsolve.linear.certificates import box_tree
@@ -110,8 +110,7 @@ class CertifyingBoxSearch(Search):
         coordinates, prices = self.coordinates, self._prices[number]
         costs = coordinates.costs + (prices[coordinates.instances] if len(prices) else 0.0)
         costs = costs * (1 - coordinates.error)
-        least = np.minimum.reduceat(costs, coordinates.offsets[:-1])
-        self._block.costs[:] = costs - np.repeat(least, np.diff(coordinates.offsets))
+        least, self._block.costs[:] = split_costs(costs, coordinates.offsets)
         self._price_sum, self._least_costs = float(prices.sum() * (1 + len(costs) * 2.0**-51)), float(least.sum())
         self._in_force = int(number)
 

@@ -8,7 +8,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from mirsolve.base.arrays import Floats
+from mirsolve.base.arrays import Floats, split_costs
 from mirsolve.engine.bags import Bags
 from mirsolve.linear.heuristic.e_step import e_step
 
@@ -33,7 +33,7 @@ class SoftEM:
         # The labels' spread, without their outliers.
         typical = sizes[sizes <= 5 * (np.sort(sizes)[len(sizes) // 2] or np.inf)]
         self._unit = float(np.sqrt(np.mean(typical**2))) or 1.0
-        extra_costs = bags.costs - np.repeat(np.minimum.reduceat(bags.costs, bags.offsets[:-1]), bags.sizes)
+        extra_costs = split_costs(bags.costs, bags.offsets)[1]
         rows = np.column_stack([bags.targets / self._unit, extra_costs ** (2 / bags.power) / self._unit**2])
         self._rows = rows.clip(-1e6, 1e6).astype(np.float32)
         self._features, self._axes = np.empty(bags.features.shape, np.float32), None

@@ -125,10 +125,9 @@ def _finer_unit(stage: Run) -> float | None:
     if stage.exact or not beta.size:
         return None
     deep = noise < DEEP * np.abs(beta).max()
-    deep = (
-        deep
-        and noise < DEEP * (np.abs(bags.features[stage.incumbent.primaries]) @ np.abs(beta * ~_wide_axes(stage))).mean()
-    )
+    if deep:
+        terms = np.abs(bags.features[stage.incumbent.primaries]) @ np.abs(beta * ~_wide_axes(stage))
+        deep = noise < DEEP * terms.mean()
     if noise > TREND or len(bags.features) == bags.n_bags:
         return 1.0 if deep else None
     sample = slice(None, None, len(bags.features) // SAMPLED_ROWS + 1)

@@ -8,13 +8,12 @@ import pytest
 from awkward import FEATURE_KINDS, random_terms
 from blocked import SHAPES, blocked_problem
 from oracle import enumerate_optimum
-from runs import new_run
+from runs import new_run, plain_bags
 
 import mirsolve
 from mirsolve.base.clock import in_threads
 from mirsolve.base.simd import LANES
 from mirsolve.engine.assignment import match
-from mirsolve.engine.bags import Bags
 from mirsolve.linear.exact.balls.cells import BOUND, FARTHEST, NEAREST, split_cell
 from mirsolve.linear.exact.balls.flats import Flats, with_flat_of
 from mirsolve.linear.exact.balls.layout import lay_out, sorting_network
@@ -202,6 +201,6 @@ def test_no_more_is_cut_from_a_cell_than_its_ball_covers(reach):
 def test_tiny_values_are_not_taken_for_a_flat_direction(residue, flat):
     """Two columns cancel in one row. Along that direction only the residue moves the other rows, which are alive."""
     features = np.array([[1.0, 1.0], [0.0, residue], [0.0, -residue], [1.0, 0.0]])
-    bags = Bags.of(features, np.ones(2), np.array([0, 2, 4]))._replace(resolution=np.array([3e-14, 1e-30]))
+    bags = plain_bags(features, np.ones(2), np.array([0, 2, 4]))._replace(resolution=np.array([3e-14, 1e-30]))
     space, cone = Space(np.zeros(2), np.eye(2), 0.0, 0.0, 1.0, 0.0), np.array([1, -1, 0, 0.01, 100, np.inf, 0])
     assert (with_flat_of(Flats.none(2), bags, space, cone, 1.0) is not None) == flat

@@ -3,14 +3,13 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from runs import new_run
+from runs import new_run, plain_bags
 from scipy.optimize import linear_sum_assignment
 
 from mirsolve import Problem
 from mirsolve.base.arrays import bag_of_rows
 from mirsolve.base.clock import Clock
 from mirsolve.engine.assignment import match
-from mirsolve.engine.bags import Bags
 from mirsolve.generators.planted import planted
 from mirsolve.linear.heuristic.e_step import e_step
 from mirsolve.linear.heuristic.local import swap, swap_prices
@@ -26,7 +25,7 @@ def loss_of(bags, primaries, beta):
 
 def singletons(features, labels, power, limit=np.inf):
     offsets, limits = np.arange(len(labels) + 1), np.full(features.shape[1], limit)
-    return Bags.of(features, labels, offsets, power)._replace(lower=-limits, upper=limits), offsets[:-1]
+    return plain_bags(features, labels, offsets, power)._replace(lower=-limits, upper=limits), offsets[:-1]
 
 
 def test_swap_prices_equal_the_change_that_a_refit_gives():

@@ -9,7 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mirsolve.base.arrays import Flags, Floats, Ints, bag_of_rows, offsets_from_sizes, positions_in_bags, rows_of_bags
+from mirsolve.base.arrays import (
+    Flags,
+    Floats,
+    Ints,
+    bag_of_rows,
+    offsets_from_sizes,
+    positions_in_bags,
+    rows_of_bags,
+    split_costs,
+)
 from mirsolve.engine.bags import Bags
 from mirsolve.engine.blocks import ADDITIVE, Blocks, blocks_of, instance_numbers
 from mirsolve.linear.exact.balls.space import Space
@@ -71,9 +80,10 @@ def lay_out(bags: Bags, space: Space) -> BlockLayout:
     blocks = blocks_of(bags)
     no_match, costs = bags.offsets[1:][np.isfinite(blocks.unmatched)] - 1, bags.costs.copy()
     costs[no_match] = blocks.unmatched[np.isfinite(blocks.unmatched)]
-    least, targets = np.minimum.reduceat(costs, bags.offsets[:-1]), bags.targets.copy()
+    least, costs = split_costs(costs, bags.offsets)
+    targets = bags.targets.copy()
     targets[no_match] = 0.0
-    net = bags._replace(targets=targets, costs=costs - np.repeat(least, bags.sizes), instances=instance_numbers(bags))
+    net = bags._replace(targets=targets, costs=costs, instances=instance_numbers(bags))
     blocks = blocks._replace(unmatched=blocks.unmatched - least)
     by_sorting, small, large = block_kinds(blocks)
     rest = net.select(blocks.bags_of(large))[0]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mirsolve.base.arrays import Floats
+from mirsolve.base.arrays import Floats, split_costs
 from mirsolve.engine.bags import Bags
 from mirsolve.linear.presolve.whitening import ENTRY_ROUNDING
 from mirsolve.linear.refit.descent import Solution
@@ -35,8 +35,8 @@ class Coordinates:
             residuals, allowances = residuals * featured, allowances * featured
         self.least_cost = 0.0
         if costs.any():
-            least = np.minimum.reduceat(costs, bags.offsets[:-1])
-            self.least_cost, costs = float(least.sum()), costs - np.repeat(least, bags.sizes)
+            least, costs = split_costs(costs, bags.offsets)
+            self.least_cost = float(least.sum())
         self.rows = np.column_stack([-unit * bags.features, residuals, allowances, costs])
         self.scales = np.abs(self.rows[:: len(self.rows) // 1000 + 1, :-2]).clip(max=10.0).mean(axis=0)
         self.costed, self.capped = bool(costs.any()), bool(costs[~featured].any())

@@ -6,7 +6,7 @@ from copy import deepcopy
 
 import numpy as np
 
-from mirsolve.base.arrays import Ints, bag_of_rows, offsets_from_sizes, positions_in_bags
+from mirsolve.base.arrays import Ints, bag_of_rows, offsets_from_sizes, positions_in_bags, split_costs
 from mirsolve.base.simd import LANES, aligned
 from mirsolve.engine.frontier import Frontier
 from mirsolve.linear.exact.primaries.branching import EXHAUSTED, LEAF, PAUSED, UNEXPANDED, Path, Workspace, descend_tree
@@ -27,11 +27,8 @@ class PrimarySearch:
         self.run = run
         bags, self._rows = run.bags.select(_promising_order(run))
         # Every solution pays each bag's least cost, so the tree need not wait to meet it.
-        least = np.minimum.reduceat(bags.costs, bags.offsets[:-1])
-        self._bags, self._least_cost = (
-            bags._replace(costs=bags.costs - np.repeat(least, bags.sizes)),
-            float(least.sum()),
-        )
+        least, costs = split_costs(bags.costs, bags.offsets)
+        self._bags, self._least_cost = bags._replace(costs=costs), float(least.sum())
         bags, sizes, owners = self._bags, self._bags.sizes, bag_of_rows(self._bags.offsets)
         self._singletons = int((sizes == 1).sum())
         self._slot_starts = offsets_from_sizes(np.maximum.reduceat(sizes, np.arange(0, len(sizes), LANES)))
